@@ -26,6 +26,8 @@ pub struct Program {
     pub constants: Vec<Segment>,
     /// Data that only the program changes. Any other address may be a device's register.
     pub variables: Vec<Range<u64>>,
+    /// Where the device may have DMA, the only variables that it is sure to leave alone.
+    pub safe_from_dma: Option<Vec<Range<u64>>>,
     /// Sorted by address.
     pub functions: Vec<Function>,
     /// The interrupt handlers. What they write may change at any time.

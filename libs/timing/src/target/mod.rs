@@ -19,6 +19,16 @@ pub enum Processor {
     CortexM(takt_wcet::CortexM),
 }
 
+impl Processor {
+    /// Where the file has the addresses of data.
+    fn data_space(self) -> Range<u64> {
+        match self {
+            Self::Avr(_) => avr::DATA_SPACE,
+            Self::CortexM(_) => 0..1 << 32,
+        }
+    }
+}
+
 pub struct Target {
     pub processor: Processor,
     /// Such as `atmega328p`, if the file says.
@@ -58,7 +68,7 @@ pub struct Variable {
 
 impl Target {
     pub fn of(image: &Image, sections: &Sections, options: &Options) -> Result<Self, Error> {
-        match image.machine {
+        let mut target = match image.machine {
             Machine::Avr(_) if options.wait_states.is_some() || options.multiplier.is_some() => {
                 Err(Error::Core(
                     "it is built for AVR, and --wait-states and --multiplier are for Cortex-M"
@@ -68,7 +78,30 @@ impl Target {
             Machine::Avr(_) => avr::target(image, sections, options),
             Machine::Thumb => cortex_m::target(image, options),
             _ => Err(Error::Foreign(format!("{:?}", image.file.architecture()))),
-        }
+        }?;
+        let space = match target.processor {
+            Processor::Avr(device) if device.core != takt_avr::Core::Xmega => return Ok(target),
+            processor => processor.data_space(),
+        };
+        // Addresses in DWARF may have only the 16 bits of a pointer.
+        let plain = BTreeSet::from_iter(
+            takt_elf::plain_scalars(sections)
+                .iter()
+                .map(|it| it | space.start),
+        );
+        let symbols = image
+            .file
+            .symbols()
+            .filter(|it| plain.contains(&it.address()));
+        let ranges = symbols.map(|it| (it.address() - space.start, it.size()));
+        target.program.safe_from_dma = Some(
+            ranges
+                .map(|(start, size)| start..start.saturating_add(size))
+                .collect(),
+        );
+        let condition = "DMA writes no number or pointer variable that is not `volatile`";
+        target.conditions.push(condition.to_owned());
+        Ok(target)
     }
 
     /// The bytes of one register, and the numbers of those that hold arguments.
@@ -81,10 +114,7 @@ impl Target {
 
     /// Several files may each have a static one.
     pub fn variables_named(&self, image: &Image, name: &str) -> Vec<Variable> {
-        let space = match self.processor {
-            Processor::Avr(_) => avr::DATA_SPACE,
-            Processor::CortexM(_) => 0..1 << 32,
-        };
+        let space = self.processor.data_space();
         let is_named = |symbol: &object::Symbol| {
             symbol
                 .name()

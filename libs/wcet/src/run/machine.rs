@@ -4,6 +4,7 @@
 //! be a device's register, so each load through one gives a new unknown.
 
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use smallvec::SmallVec;
 
@@ -21,6 +22,8 @@ pub struct Surroundings<'a> {
     pub layout: &'a Layout,
     /// What may change between two instructions.
     pub volatile: Writes,
+    /// The variables that only the program changes.
+    pub followed: Rc<[std::ops::Range<u64>]>,
     /// The stack pointer before the analysed function was called.
     pub base: Value,
     pub entry_registers: Vec<Byte>,
@@ -261,7 +264,8 @@ impl Machine<'_, '_> {
             .map(|index| &self.state.registers[index]);
         self.state.has_leaked_frame |=
             arguments.any(|it| it.word.is_from_frame()) || self.state.memory.holds_frame_address();
-        if writes.reaches_arguments || writes.is_through_pointer && self.state.has_leaked_frame {
+        let reaches_locals = writes.is_through_pointer || writes.may_start_dma;
+        if writes.reaches_arguments || reaches_locals && self.state.has_leaked_frame {
             self.state.memory.clobber(WHOLE_FRAME);
         }
     }
@@ -269,7 +273,10 @@ impl Machine<'_, '_> {
     fn write(&mut self, address: &Value, bytes: &[Byte], usage: Use) {
         let last = bytes.len() as i64 - 1;
         let reach = self.reach(address);
+        let may_start_dma =
+            self.around.program.safe_from_dma.is_some() && self.region(address) != Region::Ram;
         let observed = &mut self.around.observed;
+        observed.writes.may_start_dma |= may_start_dma;
         let (start, range) = match reach {
             Reach::Frame(low, high) => {
                 // An index that is known too loosely still stays inside its array.
@@ -310,6 +317,9 @@ impl Machine<'_, '_> {
         };
         self.state.has_leaked_frame |=
             !is_kept && bytes.iter().any(|byte| byte.word.is_from_frame());
+        if may_start_dma && self.state.has_leaked_frame {
+            self.state.memory.clobber(WHOLE_FRAME);
+        }
     }
 
     fn reach(&self, address: &Value) -> Reach {
@@ -335,7 +345,7 @@ impl Machine<'_, '_> {
         let is_variable = |range: &std::ops::Range<u64>| {
             range.start as i64 <= address && address + last < range.end as i64
         };
-        self.around.program.variables.iter().any(is_variable)
+        self.around.followed.iter().any(is_variable)
             && !self.around.volatile.overlaps(address, address + last)
     }
 

@@ -11,6 +11,7 @@ mod summary;
 mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -21,7 +22,7 @@ use crate::enumeration::Notes;
 use crate::graph::Graph;
 use crate::processor::{Flow, Processor};
 use crate::state::Distance;
-use crate::{Assumption, Facts, Problem, Program, Timing};
+use crate::{Assumption, Facts, Problem, Program, Storage, Timing};
 use observed::Writes;
 use paths::Run;
 use summary::{Context, Summary};
@@ -97,6 +98,7 @@ pub struct Analyser<'a> {
     summaries: FxHashMap<(u64, Context), Option<Rc<Summary>>>,
     /// What the interrupt handlers write.
     volatile: Writes,
+    followed: Rc<[Range<u64>]>,
     disproved: BTreeSet<Assumption>,
     /// All that were ever taken for disproved, with the header of the loop that seemed to show it.
     doubted: BTreeMap<Assumption, u64>,
@@ -119,6 +121,7 @@ impl<'a> Analyser<'a> {
             graphs: FxHashMap::default(),
             summaries: FxHashMap::default(),
             volatile: Writes::everything(),
+            followed: followed_variables(program, facts),
             disproved: BTreeSet::new(),
             doubted: BTreeMap::new(),
             routine_effort: 0,
@@ -294,4 +297,17 @@ impl<'a> Analyser<'a> {
             }
         }
     }
+}
+
+/// A stated range is taken to say that no device writes its variable.
+fn followed_variables(program: &Program, facts: &dyn Facts) -> Rc<[Range<u64>]> {
+    let Some(safe) = &program.safe_from_dma else {
+        return program.variables.as_slice().into();
+    };
+    let stated = (program.functions.iter()).flat_map(|it| facts.entry_ranges(it.address));
+    let stated = stated.filter_map(|it| match it.storage {
+        Storage::Memory(start) => Some(start..start + u64::from(it.bytes)),
+        Storage::Register(_) => None,
+    });
+    safe.iter().cloned().chain(stated).collect()
 }

@@ -13,6 +13,8 @@ pub struct Writes {
     pub is_through_pointer: bool,
     /// Its arguments on the stack.
     pub reaches_arguments: bool,
+    /// A device, which may in turn write a local whose address it has.
+    pub may_start_dma: bool,
 }
 
 impl Writes {
@@ -21,6 +23,7 @@ impl Writes {
             ranges: vec![(0, crate::state::Memory::FAR)],
             is_through_pointer: true,
             reaches_arguments: true,
+            may_start_dma: true,
         }
     }
 
@@ -47,6 +50,7 @@ impl Writes {
             .iter()
             .for_each(|&(low, high)| self.add(low, high));
         self.is_through_pointer = is_through_pointer;
+        self.may_start_dma |= other.may_start_dma;
     }
 
     pub fn overlaps(&self, low: i64, high: i64) -> bool {

@@ -86,6 +86,7 @@ impl Analyser<'_> {
             graphs: self.graphs.clone(),
             summaries: FxHashMap::default(),
             volatile: self.volatile.clone(),
+            followed: self.followed.clone(),
             disproved: self.disproved.clone(),
             doubted: self.doubted.clone(),
             notes: None,

@@ -40,6 +40,18 @@ const QUOTIENT: (&str, u64) = ("__divsf3", 24);
 pub struct Mantissa {
     pub registers: Vec<Reg>,
     pub least: u64,
+    /// In a difference, the top byte of what was subtracted.
+    pub subtrahend: Option<Reg>,
+}
+
+impl Mantissa {
+    /// The loop is reached only if the minuend was normal, so a small subtrahend cancels little.
+    pub fn least_given(&self, most: impl FnOnce(Reg) -> u64) -> u64 {
+        let top = self
+            .subtrahend
+            .map_or(0, |it| 0x7f_u64.saturating_sub(most(it)));
+        self.least.max(top << (8 * (self.registers.len() - 1)))
+    }
 }
 
 /// By the address of the shift's first instruction.
@@ -77,7 +89,27 @@ pub fn mantissas(
             let closes_loop = matches!(decode(start + length as u64), Some(Instruction::Branch { flag: Flag::N, set: false, offset }) if (-length - 6..=-length - 2).contains(&offset));
             let least = stated.take_if(|it| it.1 == registers.len()).map(|it| it.2);
             let least = least.or((shifts_until_set && closes_loop).then_some(1));
-            found.extend(least.map(|least| (start, Mantissa { registers, least })));
+            // `sbc`, a branch on its sign, and the exponent's decrement with its own branch.
+            let subtrahend = match decode(start.saturating_sub(8)) {
+                Some(Instruction::Binary {
+                    op: BinaryOp::Sbc,
+                    d,
+                    r,
+                }) if is_part_of(&function.name, "__addsf3") && registers.last() == Some(&d) => {
+                    Some(r)
+                }
+                _ => None,
+            };
+            found.extend(least.map(|least| {
+                (
+                    start,
+                    Mantissa {
+                        registers,
+                        least,
+                        subtrahend,
+                    },
+                )
+            }));
         }
     }
     found

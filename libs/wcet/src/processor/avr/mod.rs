@@ -269,16 +269,18 @@ impl Processor for Avr<'_> {
                 return self.transfer(m, decoded, instruction);
             }
             Binary { op, d, r } => {
-                if let Some(Mantissa { registers, least }) =
-                    (d == r).then(|| self.mantissas.get(&at)).flatten()
-                {
+                if let Some(mantissa) = (d == r).then(|| self.mantissas.get(&at)).flatten() {
                     let word = Value::join(&Vec::from_iter(
-                        registers.iter().map(|it| m.byte(it.index())),
+                        mantissa.registers.iter().map(|it| m.byte(it.index())),
                     ));
+                    let least = mantissa.least_given(|register| {
+                        let top = m.byte(register.index()).value();
+                        m.state.knowledge.range(&top).unsigned().1
+                    });
                     let is_small = Condition::new(
                         Relation::Below,
                         &word,
-                        &Value::constant(word.size(), *least),
+                        &Value::constant(word.size(), least),
                     );
                     if m.state.assume(&is_small.negated()).is_none() {
                         return Outcome::Impossible;

@@ -1,6 +1,4 @@
-//! The variables that C sources define `const` and not `volatile`.
-//!
-//! C++ is left out: a constructor or a `mutable` member changes a `const` object at run time.
+//! What the debug information says of the types of variables.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +11,9 @@ use crate::debug::{Reader, Sections, Stab, Unit};
 /// No type that people write is wrapped more often; a damaged one may be wrapped in itself.
 const DEEPEST_TYPE: usize = 32;
 
-/// Their addresses. Where the sections are writable, as on AVR, nothing else tells them apart.
+/// The addresses of those that C sources define `const` and not `volatile`. Where the sections are
+/// writable, as on AVR, nothing else tells them apart. C++ is left out: a constructor or a `mutable`
+/// member changes a `const` object at run time.
 pub fn constant_variables(file: &object::File, sections: &Sections) -> BTreeSet<u64> {
     let globals = file.symbols().filter(|symbol| symbol.is_global());
     let globals = globals.filter_map(|symbol| Some((symbol.name().ok()?, symbol.address())));
@@ -23,6 +23,22 @@ pub fn constant_variables(file: &object::File, sections: &Sections) -> BTreeSet<
     let has_cpp = file.symbols().any(|it| it.name().is_ok_and(is_mangled));
     sections.for_each_unit(|unit| {
         from_dwarf(unit, has_cpp, &mut found);
+    });
+    found
+}
+
+/// The addresses of the numbers and pointers that DWARF shows not to be `volatile`.
+pub fn plain_scalars(sections: &Sections) -> BTreeSet<u64> {
+    let mut found = BTreeSet::new();
+    sections.for_each_unit(|unit| {
+        let mut entries = unit.entries();
+        while let Ok(Some(entry)) = entries.next_dfs() {
+            found.extend(
+                plain_variable(unit, entry)
+                    .filter(|it| it.is_scalar)
+                    .map(|it| it.address),
+            );
+        }
     });
     found
 }
@@ -38,10 +54,11 @@ fn from_dwarf(unit: Unit, has_cpp: bool, found: &mut BTreeSet<u64>) -> Option<()
         AttributeValue::Language(DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)
     );
     while let Some(entry) = entries.next_dfs().ok()?.filter(|_| is_c && !is_mixed) {
-        if entry.tag() == gimli::DW_TAG_variable {
-            let address = fixed_address(unit, entry);
-            found.extend(address.filter(|_| is_constant(unit, entry) == Some(true)));
-        }
+        found.extend(
+            plain_variable(unit, entry)
+                .filter(|it| it.is_const)
+                .map(|it| it.address),
+        );
     }
     Some(())
 }
@@ -59,17 +76,40 @@ fn fixed_address<'s>(
     }
 }
 
-fn is_constant<'s>(
+/// One that has a fixed address and is not `volatile`.
+struct PlainVariable {
+    address: u64,
+    is_const: bool,
+    is_scalar: bool,
+}
+
+fn plain_variable<'s>(
     unit: Unit<'_, 's>,
     entry: &DebuggingInformationEntry<Reader<'s>>,
-) -> Option<bool> {
-    let (mut entry, mut is_const) = (entry.clone(), false);
+) -> Option<PlainVariable> {
+    let mut variable = PlainVariable {
+        address: fixed_address(unit, entry).filter(|_| entry.tag() == gimli::DW_TAG_variable)?,
+        is_const: false,
+        is_scalar: true,
+    };
+    let mut entry = entry.clone();
     for _ in 0..DEEPEST_TYPE {
         match entry.tag() {
-            gimli::DW_TAG_const_type => is_const = true,
-            gimli::DW_TAG_volatile_type => return Some(false),
-            gimli::DW_TAG_variable | gimli::DW_TAG_typedef | gimli::DW_TAG_array_type => {}
-            _ => return Some(is_const),
+            gimli::DW_TAG_const_type => variable.is_const = true,
+            gimli::DW_TAG_volatile_type => return None,
+            gimli::DW_TAG_array_type => variable.is_scalar = false,
+            gimli::DW_TAG_variable | gimli::DW_TAG_typedef => {}
+            gimli::DW_TAG_base_type
+            | gimli::DW_TAG_enumeration_type
+            | gimli::DW_TAG_pointer_type => {
+                return Some(variable);
+            }
+            _ => {
+                return Some(PlainVariable {
+                    is_scalar: false,
+                    ..variable
+                });
+            }
         }
         let links = [
             gimli::DW_AT_type,
