@@ -440,7 +440,7 @@ impl Knowledge {
                 let sum = (x.1 + y.1).min(all.into());
                 let (low, high, (zeros, ones)) = match op {
                     Logic::And => (
-                        0,
+                        rounded_down(a, b),
                         x.1.min(y.1),
                         (a.zeros() | b.zeros() | cleared, a.ones() & b.ones()),
                     ),
@@ -614,6 +614,18 @@ fn term_ends(range: Range, factor: u64, size: u8) -> (i128, i128) {
     match 8 * u32::from(range.size) + factor.trailing_zeros() >= 8 * u32::from(size) {
         true => range.ends(),
         false => ends_as(range, false),
+    }
+}
+
+/// The least of `word & mask`, which grows with `word` if the mask cuts off only low bits.
+fn rounded_down(word: Range, mask: Range) -> i128 {
+    let (least, most) = word.unsigned();
+    let kept = u64::MAX.unbounded_shl(mask.ones().trailing_zeros())
+        & u64::MAX.unbounded_shr(most.leading_zeros());
+    if mask.ones() & kept == kept {
+        (least & kept).into()
+    } else {
+        0
     }
 }
 

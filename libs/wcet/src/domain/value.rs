@@ -412,6 +412,21 @@ impl Value {
         if let Some(bits) = constant {
             return Self::constant(bytes.len() as u8, bits);
         }
+        // 8-bit code complements a word byte by byte.
+        let is_complement = |byte: &Byte| match byte.word.kind() {
+            Some(Kind::Sum {
+                constant: 255,
+                terms,
+            }) => byte.word.size() == 1 && terms.iter().all(|it| it.1 == 255),
+            _ => false,
+        };
+        if bytes.len() > 1
+            && bytes.iter().any(is_complement)
+            && (bytes.iter()).all(|it| is_complement(it) || it.word.as_constant().is_some())
+        {
+            let plain = bytes.iter().map(|it| Byte::from(it.value().complement()));
+            return Self::join(&SmallVec::<[Byte; 8]>::from_iter(plain)).complement();
+        }
         // A multiple of 256 is added to a word by adding to its top byte alone.
         if let [lower @ .., top] = bytes
             && let Some(Kind::Sum {

@@ -1,6 +1,6 @@
 //! Unrolls a loop for as long as that is cheap, and has the rest of it solved.
 
-use super::paths::{Activation, Pending, Place, Run, merged};
+use super::paths::{Activation, Pending, Place, Run};
 use crate::state::State;
 use crate::{Assumption, LoopTiming, Problem, Span};
 
@@ -12,6 +12,7 @@ const MOST_RUNS: u64 = 2_100;
 const RUNS_TO_SHIFT: u64 = 72;
 
 /// One execution of a loop.
+#[derive(Clone)]
 pub struct Execution {
     pub header: usize,
     pub end: usize,
@@ -61,6 +62,7 @@ impl Run<'_, '_> {
                 .problems
                 .contains(&Problem::Loop(address));
         let (mut is_bounded, mut has_tried) = (true, false);
+        let mut early = None;
         self.fatal_mark = None;
         activation.open_loops.remove(&header);
         while !inside.is_empty() {
@@ -86,9 +88,21 @@ impl Run<'_, '_> {
                             && (self.work > allowance || self.around.observed.is_hopeless())
                 }
             };
+            if execution.runs == 1 && is_at_header && !execution.exits.is_empty() {
+                early = Some((execution.clone(), inside.clone()));
+            }
             if is_due && is_at_header {
-                let start = merged(inside.values().flatten().cloned()).expect("a path waits");
-                let solution = self.solve(activation, &execution, start, stated);
+                let mut solution = self.solve(activation, &execution, &inside, stated);
+                // Unrolling does not see an index meet another in a ring, and goes far past that.
+                if let Some((earlier, waiting)) = early
+                    .take()
+                    .filter(|_| solution.leaves_ring_before(execution.runs))
+                {
+                    let better = self.solve(activation, &earlier, &waiting, stated);
+                    if better.leaves_ring_before(execution.runs - earlier.runs) {
+                        (execution, solution) = (earlier, better);
+                    }
+                }
                 has_tried = true;
                 if solution.is_bounded()
                     || is_hopeless

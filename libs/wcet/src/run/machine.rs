@@ -22,6 +22,7 @@ pub struct Surroundings<'a> {
     pub layout: &'a Layout,
     /// What may change between two instructions.
     pub volatile: Writes,
+    pub volatile_registers: u128,
     /// The variables that only the program changes.
     pub followed: Rc<[std::ops::Range<u64>]>,
     /// The stack pointer before the analysed function was called.
@@ -61,6 +62,9 @@ const MOST_ENTRIES: usize = 1024;
 
 impl Machine<'_, '_> {
     pub fn byte(&mut self, index: usize) -> Byte {
+        if self.around.volatile_registers >> index & 1 == 1 {
+            return Value::any(1).into();
+        }
         let byte = &self.state.registers[index];
         if byte.is_identical(&self.around.entry_registers[index]) {
             self.around.observed.reads |= 1 << index;

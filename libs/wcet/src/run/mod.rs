@@ -1,6 +1,7 @@
 //! Analyses functions, in passes that follow more and more paths apart.
 
 mod calls;
+mod cyclic;
 mod loops;
 mod machine;
 mod observed;
@@ -98,6 +99,7 @@ pub struct Analyser<'a> {
     summaries: FxHashMap<(u64, Context), Option<Rc<Summary>>>,
     /// What the interrupt handlers write.
     volatile: Writes,
+    volatile_registers: u128,
     followed: Rc<[Range<u64>]>,
     disproved: BTreeSet<Assumption>,
     /// All that were ever taken for disproved, with the header of the loop that seemed to show it.
@@ -121,25 +123,25 @@ impl<'a> Analyser<'a> {
             graphs: FxHashMap::default(),
             summaries: FxHashMap::default(),
             volatile: Writes::everything(),
+            volatile_registers: 0,
             followed: followed_variables(program, facts),
             disproved: BTreeSet::new(),
             doubted: BTreeMap::new(),
             routine_effort: 0,
             notes: None,
         };
-        let mut volatile = Writes::default();
+        let (mut volatile, mut registers) = (Writes::default(), 0);
         for &handler in &program.handlers {
-            volatile.include(
-                &analyser
-                    .analyse(handler, &Context::default(), Effort::QUICK)
-                    .observed
-                    .writes,
-            );
+            let summary = analyser.analyse(handler, &Context::default(), Effort::QUICK);
+            volatile.include(&summary.observed.writes);
+            registers |= summary.register_variables(processor.layout());
         }
-        analyser.volatile = volatile;
-        analyser
-            .summaries
-            .retain(|_, summary| summary.as_ref().is_some_and(|it| it.is_routine()));
+        (analyser.volatile, analyser.volatile_registers) = (volatile, registers);
+        analyser.summaries.retain(|_, summary| {
+            summary
+                .as_ref()
+                .is_some_and(|it| it.is_routine() && it.observed.reads & registers == 0)
+        });
         analyser
     }
 

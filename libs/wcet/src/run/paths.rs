@@ -79,6 +79,7 @@ impl<'r, 'a> Run<'r, 'a> {
             program,
             layout,
             volatile: analyser.volatile.clone(),
+            volatile_registers: analyser.volatile_registers,
             followed: analyser.followed.clone(),
             base,
             entry_registers: state.registers.clone(),

@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cyclic;
 use super::loops::Execution;
 use super::paths::{Activation, Pending, Place, Run, merged};
 use crate::domain::{Kind, Range, Value, mask, signed};
@@ -50,11 +51,17 @@ pub struct Solution {
     exits: Pending,
     has_unmasked: bool,
     has_shrinking_word: bool,
+    is_ring: bool,
 }
 
 impl Solution {
     pub fn is_bounded(&self) -> bool {
         self.last.is_some()
+    }
+
+    /// Whether an index goes round a ring, in fewer than this many iterations.
+    pub fn leaves_ring_before(&self, runs: u64) -> bool {
+        self.is_ring && self.last.is_some_and(|last| last < runs)
     }
 
     /// Whether a word changed in some way that the invariant cannot describe.
@@ -68,9 +75,10 @@ impl Run<'_, '_> {
         &mut self,
         activation: &mut Activation,
         execution: &Execution,
-        start: State,
+        waiting: &Pending,
         stated: Option<(u64, Assumption)>,
     ) -> Solution {
+        let start = merged(waiting.values().flatten().cloned()).expect("a path waits");
         let stated_last = stated.map(|(max, _)| max - execution.runs - 1);
         let k = Value::unknown(Range::between(4, 0, ENDLESS.into()), false);
         let mut invariant = Invariant {
@@ -89,13 +97,16 @@ impl Run<'_, '_> {
             let header = invariant.state(assumed_last);
             let pending = Pending::from([(Place::Block(execution.header), vec![header.clone()])]);
             let (back, exits) = self.iterate(activation, &mut trial, pending);
-            let next = back.and_then(merged);
+            let back = back.unwrap_or_default();
+            let next = merged(back.iter().cloned());
             let has_changed = next
                 .as_ref()
                 .is_some_and(|next| invariant.loosen(&header, next, round >= CAREFUL_ROUNDS));
-            let derived = next
-                .as_ref()
-                .map_or(Some(0), |next| invariant.last_iteration(&header, next));
+            let counted =
+                (next.as_ref()).map_or(Some(0), |next| invariant.last_iteration(&header, next));
+            let derived = counted
+                .or_else(|| (!has_changed).then(|| invariant.last_in_ring(&header, &back))?);
+            let is_ring = derived != counted;
             let last = derived
                 .into_iter()
                 .chain(stated_last)
@@ -127,6 +138,7 @@ impl Run<'_, '_> {
                 exits,
                 has_unmasked: self.around.observed.unmaskings > unmaskings,
                 has_shrinking_word,
+                is_ring,
                 k: invariant.k,
                 start: invariant.start,
             };
@@ -403,6 +415,15 @@ impl Invariant {
                 }
             });
         required.chain(ranked).min()
+    }
+
+    fn last_in_ring(&self, header: &State, back: &[State]) -> Option<u64> {
+        self.changes.iter().find_map(|(word, change)| match change {
+            Change::Within { base, range, .. } if base.as_constant() == Some(0) => {
+                cyclic::last_iteration(word, *range, header, back, &self.k)
+            }
+            _ => None,
+        })
     }
 
     fn first_violation(&self, value: &Value, allowed: Range) -> Option<u64> {

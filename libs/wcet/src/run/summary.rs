@@ -108,6 +108,26 @@ impl Summary {
         !self.observed.uses_memory && self.observed.writes.is_empty()
     }
 
+    /// The bits of the registers that it changes, though a callee must preserve them.
+    pub fn register_variables(&self, layout: &Layout) -> u128 {
+        let changed = self.exit.iter().flat_map(|exit| {
+            let computed = exit.computed.iter().flat_map(|it| &it.0);
+            let computed = computed.filter_map(|it| match it {
+                Location::Register(index) => Some(*index),
+                _ => None,
+            });
+            computed.chain(exit.moved.iter().map(|it| it.0))
+        });
+        let is_preserved = |index: &usize| {
+            *index < layout.stack_pointer
+                && !layout.scratch.iter().any(|it| it.contains(index))
+                && !layout.fixed.iter().any(|it| it.0 == *index)
+        };
+        changed
+            .filter(is_preserved)
+            .fold(0, |bits, index| bits | 1 << index)
+    }
+
     pub fn is_exact(&self) -> bool {
         self.observed.problems.is_empty()
             && self

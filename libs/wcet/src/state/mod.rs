@@ -152,7 +152,8 @@ impl State {
             );
         }
         let differ = plain.holds != (plain.relation == Relation::Equal);
-        if differ && a.newest().max(b.newest()) == age {
+        let newest = a.newest().max(b.newest());
+        if differ && (newest == age || newest > age && plain.relation == Relation::Equal) {
             let all = crate::domain::mask(a.size());
             self.requirements
                 .push((a.subtract(b), Range::between(a.size(), 1, all.into())));

@@ -1,6 +1,6 @@
-//! What holds in avr-libc's floating-point routines for reasons that ranges do not show.
+//! What holds in avr-libc's routines for reasons that ranges do not show.
 //!
-//! Each normalises a mantissa by shifting it left. That ends within the word's width because zeros
+//! Each floating-point routine normalises a mantissa by shifting it left. That ends within the word's width because zeros
 //! were dealt with earlier, by comparisons of other registers. The shift is found by its form.
 
 use rustc_hash::FxHashMap;
@@ -35,6 +35,9 @@ const SHIFT_UNTIL_SET: [&str; 9] = [
 
 /// A quotient of two mantissas has a one among its first 24 bits.
 const QUOTIENT: (&str, u64) = ("__divsf3", 24);
+
+/// The routines behind `itoa` and its kin, each with its most digits. They end in `strrev`.
+const CONVERSIONS: [(&str, u64); 2] = [("__utoa_ncheck", 16), ("__ultoa_ncheck", 32)];
 
 /// The registers of a word, the lowest first, and the least that it can be.
 pub struct Mantissa {
@@ -115,18 +118,32 @@ pub fn mantissas(
     found
 }
 
-/// The loop that looks for the quotient's first one is the only one there that makes a call.
 pub fn header_runs(
     program: &Program,
     cycle: &LoopOutline,
     decode: impl Fn(u64) -> Option<Instruction>,
 ) -> Option<u64> {
-    let calls = cycle
-        .own
-        .iter()
-        .any(|&address| matches!(decode(address), Some(Instruction::Call(_))));
-    (calls && is_part_of(&program.function_around(cycle.header)?.name, QUOTIENT.0))
-        .then_some(QUOTIENT.1)
+    let name_at = |address| Some(program.function_around(address)?.name.as_str());
+    let digits_at = |address| {
+        Some(
+            CONVERSIONS
+                .iter()
+                .find(|it| name_at(address) == Some(it.0))?
+                .1,
+        )
+    };
+    let name = name_at(cycle.header)?;
+    if name == "strrev" {
+        let digits: Option<Vec<u64>> = cycle.guards.iter().map(|&it| digits_at(it)).collect();
+        // A sign, and the zero at the end.
+        return Some(digits?.into_iter().max()? + 2);
+    }
+    if is_part_of(name, QUOTIENT.0) {
+        // The loop that looks for the quotient's first one is the only one there that makes a call.
+        let is_call = |&address: &u64| matches!(decode(address), Some(Instruction::Call(_)));
+        return cycle.own.iter().any(is_call).then_some(QUOTIENT.1);
+    }
+    digits_at(cycle.header).filter(|_| !cycle.inner.is_empty())
 }
 
 /// A routine's body has a second name, and a third past the splitting of its operands.

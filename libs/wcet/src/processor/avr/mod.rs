@@ -264,6 +264,7 @@ impl Processor for Avr<'_> {
         let (Operation::Avr(instruction), at) = (decoded.operation, decoded.address) else {
             return Outcome::None;
         };
+        let masked = m.state.clock.masked();
         match instruction {
             Skip(_) | Branch { .. } | Jump(_) | Call(_) | Ret | Reti => {
                 return self.transfer(m, decoded, instruction);
@@ -374,6 +375,17 @@ impl Processor for Avr<'_> {
             }
             Des { .. } => (0..16).for_each(|index| m.state.registers[index] = Value::any(1).into()),
             SetPortBit { .. } | Spm { .. } | Nop | Sleep | Wdr | Break => {}
+        }
+        // The instruction after the one that turns interrupts on runs before any is served.
+        let turns_off = SetFlag {
+            flag: Flag::I,
+            value: false,
+        };
+        if masked.is_some()
+            && m.state.clock.masked().is_none()
+            && self.instruction_at(decoded.next()) == Some(turns_off)
+        {
+            m.state.clock.set_masked(masked);
         }
         Outcome::None
     }

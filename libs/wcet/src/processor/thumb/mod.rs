@@ -8,9 +8,9 @@ pub use cost::{CortexCore, CortexM, Multiplier};
 pub use decode::Instruction;
 
 use super::{Decoded, Flow, Layout, Operation, Outcome, Processor};
-use crate::Program;
 use crate::domain::{Logic, Range, Value};
 use crate::run::{Bytes, Machine};
+use crate::{LoopOutline, Program};
 use decode::{LR, List, Operand, PC, Reg, SP, Special, Width};
 
 /// Takes the place of the PC, which is always known.
@@ -243,6 +243,11 @@ impl Processor for Thumb<'_> {
 
     fn link(&self, machine: &mut Machine, pointer: &Value) {
         write(machine, LR, pointer);
+    }
+
+    /// The library's long division makes one bit of the quotient in each iteration.
+    fn header_runs(&self, cycle: &LoopOutline) -> Option<u64> {
+        (self.program.function_around(cycle.header)?.name == "__udivmoddi4").then_some(65)
     }
 
     fn pointer_to(&self, address: u64) -> Value {
