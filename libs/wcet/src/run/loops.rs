@@ -8,8 +8,10 @@ use crate::{Assumption, LoopTiming, Problem, Span};
 const MOST_OPEN_RUNS: u64 = 300;
 /// One that it cannot end, this often.
 const MOST_RUNS: u64 = 2_100;
-/// Whatever it costs, a loop that cannot be solved gets the runs to shift a word out.
+/// A loop that cannot be solved gets the runs to shift a word out.
 const RUNS_TO_SHIFT: u64 = 72;
+/// Once a run has no bound in any case, those may take only this much work.
+const WORK_TO_SHIFT: u64 = 4_000;
 
 /// One execution of a loop.
 #[derive(Clone)]
@@ -62,7 +64,7 @@ impl Run<'_, '_> {
                 .problems
                 .contains(&Problem::Loop(address));
         let (mut is_bounded, mut has_tried) = (true, false);
-        let mut early = None;
+        let (mut early, first_work) = (None, self.work);
         self.fatal_mark = None;
         activation.open_loops.remove(&header);
         while !inside.is_empty() {
@@ -79,8 +81,11 @@ impl Run<'_, '_> {
             } else {
                 MOST_OPEN_RUNS
             };
+            let is_exhausted = execution.runs >= RUNS_TO_SHIFT
+                || !self.around.observed.problems.is_empty()
+                    && self.work - first_work > WORK_TO_SHIFT;
             let is_due = match has_tried {
-                true => execution.runs >= RUNS_TO_SHIFT,
+                true => is_exhausted,
                 false => {
                     is_hopeless
                         || execution.runs >= most_runs
@@ -106,7 +111,7 @@ impl Run<'_, '_> {
                 has_tried = true;
                 if solution.is_bounded()
                     || is_hopeless
-                    || execution.runs >= RUNS_TO_SHIFT
+                    || is_exhausted
                     || !solution.may_end_by_unrolling()
                 {
                     is_bounded = solution.is_bounded();

@@ -169,7 +169,7 @@ impl Run<'_, '_> {
         let stays_masked = before
             .masked()
             .zip(whole.and_then(|it| it.masked()))
-            .filter(|(a, b)| b.cycles >= a.cycles + cycles.best);
+            .filter(|(a, b)| b.cycles >= a.cycles.saturating_add(cycles.best));
         let carried = whole.and_then(|it| it.masked()).map(|it| {
             let iterations = if stays_masked.is_some() {
                 last.map_or(u64::MAX, |last| last + 1)
