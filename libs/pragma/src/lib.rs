@@ -170,6 +170,12 @@ pub fn ends_with_keyword(text: &str) -> bool {
     }
 }
 
+/// TACLeBench renamed many functions without renaming them in its restrictions.
+pub fn is_spelled_alike(a: &str, b: &str) -> bool {
+    let letters = |name: &str| name.replace('_', "").to_lowercase();
+    letters(a) == letters(b)
+}
+
 /// `None` for a pragma that is not ours.
 pub fn parse(text: &str) -> Option<Result<Pragma, Malformed>> {
     let tokens: Vec<&str> = text.split_whitespace().collect();

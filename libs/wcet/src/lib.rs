@@ -20,7 +20,8 @@ mod timing;
 
 pub use processor::{CortexCore, CortexM, Multiplier};
 pub use program::{
-    Counted, EntryRange, Facts, Function, LoopOutline, Mark, Program, Restriction, Segment, Storage,
+    Counted, EntryRange, Facts, Function, LoopEvent, LoopOutline, Mark, Program, Restriction,
+    Segment, Storage,
 };
 pub use run::{Analyser, Effort};
 pub use timing::{Assumption, LoopTiming, Masked, Problem, Span, Step, Timing};

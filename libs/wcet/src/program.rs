@@ -106,6 +106,14 @@ pub enum Counted {
     Calls(u64),
 }
 
+/// An event that happens at least as often as a loop's header runs.
+#[derive(Clone, Copy, Debug)]
+pub struct LoopEvent {
+    pub event: u64,
+    /// The first run after each entry does not count.
+    pub skips_first: bool,
+}
+
 /// A loop of machine code, by the addresses of its instructions.
 #[derive(Clone, Debug, Default)]
 pub struct LoopOutline {
@@ -146,6 +154,11 @@ pub trait Facts: Sync {
     /// The most times that the header runs each time that the loop is entered.
     fn header_runs(&self, _cycle: &LoopOutline) -> Option<u64> {
         None
+    }
+
+    /// Asked after [`Self::header_runs`]. Only the left side of a [`Restriction`] may name them.
+    fn loop_events(&self, _header: u64) -> Vec<LoopEvent> {
+        Vec::new()
     }
 
     /// With `falls_in`, those that only control from the instruction before passes.

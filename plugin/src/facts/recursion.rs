@@ -103,8 +103,8 @@ fn restrict<'m>(holder: Function<'m>, limited: &Term, by: &Term, pragmas: &[InFu
     }
 }
 
-/// TACLeBench renamed many functions without renaming them in its restrictions. So a name that
-/// nothing bears means the function that is spelled alike, or else what the marked line calls.
+/// A name that nothing bears means the function that is spelled alike, or else what the marked
+/// line calls.
 pub fn resolve<'m>(
     module: Module<'m>,
     name: &str,
@@ -112,9 +112,8 @@ pub fn resolve<'m>(
 ) -> Vec<Function<'m>> {
     let mut functions = functions_named(module, name);
     if functions.is_empty() {
-        let letters = |name: &str| name.replace('_', "").to_lowercase();
         functions = module.functions();
-        functions.retain(|function| letters(&function.name()) == letters(name));
+        functions.retain(|function| takt_pragma::is_spelled_alike(&function.name(), name));
     }
     match marker {
         Some(marker) if functions.is_empty() => first_callees(marker.holder, marker.source.line),

@@ -4,6 +4,9 @@
 // RUN:   avr-gcc -mmcu=atmega328p $flags $debug %s -o %t && { takt wcet %t 2> /dev/null || true; } | FileCheck %s || exit; done; done
 // CHECK-DAG: {{^}}around {{.*}} no bound
 // CHECK-DAG: {{^}}in_macro {{.*}} no bound
+// CHECK-DAG: {{^}}in_test {{.*}} no bound
+// CHECK-DAG: {{^}}before_macro {{.*}} no bound
+// CHECK-DAG: {{^}}around_macro {{.*}} no bound
 // CHECK-DAG: {{^}}same_line {{.*}} no bound
 // CHECK-DAG: {{^}}shared_header {{.*}} no bound
 // CHECK-DAG: {{^}}in_caller {{.*}} no bound
@@ -35,6 +38,31 @@ void around(void) {
 void in_macro(void) {
 #pragma loopbound min 2 max 2
   for (uint8_t i = 0; i < 2; i++) WAIT();
+}
+
+#define DRAIN() ({ while (a); 0; })
+void in_test(void) {
+#pragma loopbound min 0 max 1
+  while (DRAIN())
+    c = 1;
+}
+
+#define AS_LONG_AS(x) while (x)
+void before_macro(void) {
+#pragma loopbound min 0 max 2
+  for (uint8_t i = 0; i < 2; i++) AS_LONG_AS(a) {
+    c = 1;
+  }
+}
+
+void around_macro(void) {
+#pragma loopbound min 0 max 1
+  while (1) {
+    AS_LONG_AS(b) {
+      c = 1;
+    }
+    break;
+  }
 }
 
 void same_line(void) {

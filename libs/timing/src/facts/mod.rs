@@ -3,12 +3,13 @@
 pub mod file;
 mod marks;
 mod pragmas;
+mod restrictions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use takt_record::Source;
-use takt_wcet::{EntryRange, Facts, LoopOutline, Mark, Restriction};
+use takt_wcet::{EntryRange, Facts, LoopEvent, LoopOutline, Mark, Restriction};
 
 use crate::places::Places;
 use crate::source::{self, Match, Sources};
@@ -17,13 +18,17 @@ use file::{FactsFile, Spot};
 use marks::Marks;
 pub use marks::{depth_claim, loop_claim};
 use pragmas::Pragmas;
+use restrictions::{Translator, event_of};
 
+const UNSURE: &str = "the compiler's loop cannot be matched with it for sure";
 const STALE: &str = "its file has changed since the program was linked";
 
 pub struct Stated<'a> {
     pub marks: Marks,
     pub recorded: Pragmas,
     pub file: FactsFile,
+    /// The flow restrictions in the sources that cannot be used, each with its function and the reason.
+    pub refusals: Vec<(u64, Source, String)>,
     places: &'a Places<'a>,
     sources: &'a Sources,
     target: &'a Target,
@@ -41,10 +46,11 @@ pub struct KnownLoop {
     pub takes_pragma: bool,
     /// The bound that was stated, in words.
     pub claim: Option<String>,
-    /// Why the pragma that it has was not used.
+    /// That a bound which is stated for it was not used, and why.
     pub refusal: Option<String>,
     /// The lines of the facts file that bound it.
     pub facts: Vec<u32>,
+    events: Vec<LoopEvent>,
 }
 
 impl<'a> Stated<'a> {
@@ -64,6 +70,7 @@ impl<'a> Stated<'a> {
             marks,
             recorded,
             file,
+            refusals: Vec::new(),
             places,
             sources,
             target,
@@ -79,7 +86,48 @@ impl<'a> Stated<'a> {
                 Some((address, depth.ok()?))
             });
         stated.depths = depths.collect();
+        stated.read_restrictions();
         stated
+    }
+
+    fn read_restrictions(&mut self) {
+        if self
+            .sources
+            .functions()
+            .all(|it| it.restrictions.is_empty())
+        {
+            return;
+        }
+        let (sources, functions) = (self.sources, &self.target.program.functions);
+        let mut symbols = BTreeMap::<_, Vec<_>>::new();
+        for symbol in self.places.image.symbols.iter().filter(|it| it.size > 0) {
+            let name = source::plain_name(&symbol.source_name()).to_owned();
+            symbols.entry(name).or_default().push(symbol);
+        }
+        let translator = Translator { sources, symbols };
+        for address in BTreeSet::from_iter(functions.iter().map(|it| it.address)) {
+            let holder = self
+                .source_function(address)
+                .filter(|_| !self.is_recorded(address));
+            let Some((holder, Source { file, .. })) = holder.zip(self.places.line(address)) else {
+                continue;
+            };
+            for stated in &holder.restrictions {
+                let source = Source {
+                    file: file.clone(),
+                    line: stated.line,
+                };
+                let sides = stated.sides.clone();
+                match sides.and_then(|it| translator.restriction(holder, address, &it)) {
+                    Ok(restriction) => {
+                        let all = self.recorded.restrictions.entry(address).or_default();
+                        all.0.push(restriction);
+                        all.1.push(source);
+                    }
+                    Err(reason) => self.refusals.push((address, source, reason)),
+                }
+            }
+        }
     }
 
     pub fn loops(&self) -> std::sync::MutexGuard<'_, BTreeMap<u64, KnownLoop>> {
@@ -143,8 +191,8 @@ impl<'a> Stated<'a> {
         let bound = found.cycle.bound.clone().filter(|_| applies)?;
         Some(match found.extra_runs {
             _ if found.file.is_stale => Err(STALE.to_owned()),
-            None => Err("the compiler's loop cannot be matched with it for sure".to_owned()),
-            Some(_) => bound,
+            None => Err(UNSURE.to_owned()),
+            Some(_) => found.entries().and(bound),
         })
     }
 }
@@ -157,8 +205,17 @@ impl Facts for Stated<'_> {
             .filter(|it| !it.file.is_stale)
             .and_then(|it| it.extra_runs);
         let of_body = |max: u32| {
-            let runs = u64::from(max) + extra_runs?;
-            Some((runs.max(1), loop_claim(max.into())))
+            let found = found.as_ref()?;
+            let entries = found
+                .entries()
+                .ok()
+                .filter(|_| self.heeds_pragmas || found.merged.is_empty())?;
+            let runs = (u64::from(max) + extra_runs?).max(1) * u64::from(entries);
+            let mut claim = loop_claim(max.into());
+            if !found.merged.is_empty() {
+                claim += ", and the loops around it keep their bounds";
+            }
+            Some((runs, claim))
         };
         // Without its source, the branch back to the header most often has the loop's own line.
         let last_line = || {
@@ -176,10 +233,23 @@ impl Facts for Stated<'_> {
             takes_pragma: extra_runs.is_some() && !self.is_recorded(cycle.header),
             ..KnownLoop::default()
         };
+        if let Some((found, extra_runs)) = found.as_ref().zip(extra_runs)
+            && found.merged.is_empty()
+            && known.takes_pragma
+        {
+            known
+                .events
+                .extend(found.cycle.markers.iter().map(|name| LoopEvent {
+                    event: event_of(name),
+                    skips_first: extra_runs > 0,
+                }));
+        }
         let mut bounds = Vec::new();
         match found.as_ref().and_then(|it| self.pragma(cycle.header, it)) {
             Some(Ok(max)) => bounds.extend(of_body(max)),
-            Some(Err(reason)) => known.refusal = Some(reason),
+            Some(Err(reason)) => {
+                known.refusal = Some(format!("its pragma was not used ({reason})"))
+            }
             None => {}
         }
         for (spot, fact) in &self.file.loops {
@@ -192,7 +262,15 @@ impl Facts for Stated<'_> {
                     Some((fact.value.into(), claim))
                 }
                 (Spot::Line(file, line), Some(at)) if at.file == *file && at.line == *line => {
-                    of_body(fact.value)
+                    let bound = of_body(fact.value);
+                    if bound.is_none() {
+                        known.facts.push(fact.line);
+                        known.refusal = Some(format!(
+                            "the bound at line {} of the facts file was not used ({UNSURE})",
+                            fact.line
+                        ));
+                    }
+                    bound
                 }
                 _ => None,
             };
@@ -203,6 +281,13 @@ impl Facts for Stated<'_> {
         self.loops()
             .insert(cycle.header, KnownLoop { claim, ..known });
         runs
+    }
+
+    fn loop_events(&self, header: u64) -> Vec<LoopEvent> {
+        let loops = self.loops();
+        loops
+            .get(&header)
+            .map_or(Vec::new(), |it| it.events.clone())
     }
 
     fn marks(&self, address: u64, falls_in: bool) -> &[Mark] {

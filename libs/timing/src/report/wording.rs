@@ -124,7 +124,7 @@ impl Reporter<'_> {
         let pragma = "write `#pragma loopbound min 0 max N` before it";
         match known.refusal {
             Some(reason) => {
-                format!("its pragma was not used ({reason}); mend that, or give --facts `{fact}`")
+                format!("{reason}; mend that, or give --facts `{fact}`")
             }
             None if known.takes_pragma => format!("{pragma}, or give --facts `{fact}`"),
             None => format!("{pragma} and compile it with takt-cc, or give --facts `{fact}`"),
@@ -142,12 +142,20 @@ impl Reporter<'_> {
                     self.loop_remedy(header)
                 ),
                 (Some(runs), Some(reason)) if runs.best < runs.worst => {
-                    format!("this loop's pragma was not used ({reason})")
+                    format!("this loop may have a smaller bound: {reason}")
                 }
                 _ => continue,
             };
             let place = self.loop_place(header);
             notes.push(Remark { place, message });
+        }
+        for (function, source, reason) in &self.stated.refusals {
+            notes.extend((!timing.problems.is_empty()).then(|| Remark {
+                place: self.places.with_source(*function, Some(source.clone())),
+                message: format!(
+                    "this flow restriction was not used ({reason}); takt-cc would record it"
+                ),
+            }));
         }
         // The functions that may be called are the likely cause of a problem far from the call.
         for assumption in timing

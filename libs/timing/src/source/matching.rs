@@ -4,6 +4,7 @@
 //! no entry to the source loop happens inside the machine loop. The first holds if every iteration
 //! passes the source loop's test. The second fails where the compiler unrolled the loop inside
 //! another, or gave two loops one header; the other loop's lines then show among the instructions.
+//! Such a loop is bounded by the product of the bounds.
 //! Compilers also make loops of their own, for a shift or a copy, and those have a single line.
 
 use std::collections::BTreeSet;
@@ -12,7 +13,8 @@ use std::ops::RangeInclusive;
 use takt_record::Source;
 use takt_wcet::LoopOutline;
 
-use super::outline::{Function, Loop, overlap};
+use super::macros::Macros;
+use super::outline::{Count, Function, Loop, overlap};
 use super::{File, Sources};
 use crate::places::Places;
 
@@ -27,9 +29,28 @@ pub struct Match<'s> {
     /// How much more often than the body the machine loop's header runs. `None` if the match is
     /// good only for naming the loop.
     pub extra_runs: Option<u64>,
+    /// The loops around it that the machine loop is as well.
+    pub merged: Vec<&'s Loop>,
 }
 
+impl Match<'_> {
+    /// The most times that one entry to the machine loop enters the source loop.
+    pub fn entries(&self) -> Count {
+        self.merged.iter().try_fold(1_u32, |product, cycle| {
+            let line = cycle.lines.start();
+            let max = cycle.bound.clone().and_then(Result::ok);
+            // A last run of the body that only leaves may go uncounted.
+            let product = max.and_then(|max| product.checked_mul(max + 1));
+            product.ok_or(format!(
+                "the compiler merged it with the loop at line {line}, which needs a bound too"
+            ))
+        })
+    }
+}
+
+#[derive(Clone)]
 struct Candidate<'s, 'c> {
+    file: &'s File,
     sources: &'s Sources,
     places: &'c Places<'c>,
     machine: &'c LoopOutline,
@@ -41,7 +62,7 @@ struct Candidate<'s, 'c> {
 impl Sources {
     pub fn find(&self, machine: &LoopOutline, places: &Places) -> Option<Match<'_>> {
         let deciding = machine.exits.iter().chain(&machine.latches);
-        let mut candidates = Vec::<(&File, Candidate)>::new();
+        let mut candidates = Vec::<Candidate>::new();
         for source in deciding.filter_map(|&address| places.line(address)) {
             let Some((file, function)) = self.function_at(&source) else {
                 continue;
@@ -51,41 +72,47 @@ impl Sources {
                 .iter()
                 .filter(|it| it.lines.contains(&source.line));
             for cycle in around.rev() {
-                if !candidates.iter().any(|it| std::ptr::eq(it.1.cycle, cycle)) {
-                    let path = source.file.clone();
-                    let sources = self;
-                    candidates.push((
+                if !candidates.iter().any(|it| std::ptr::eq(it.cycle, cycle)) {
+                    candidates.push(Candidate {
                         file,
-                        Candidate {
-                            sources,
-                            places,
-                            machine,
-                            path,
-                            function,
-                            cycle,
-                        },
-                    ));
+                        sources: self,
+                        places,
+                        machine,
+                        path: source.file.clone(),
+                        function,
+                        cycle,
+                    });
                 }
             }
         }
-        let sure = Vec::from_iter(candidates.iter().filter(|it| it.1.is_sure()));
-        let (file, best) = match sure[..] {
-            [only] => only,
-            _ => (candidates.iter().find(|it| it.1.is_likely()))?,
+        let repeated = Vec::from_iter(candidates.iter().filter(|it| it.is_repeated()));
+        let mut sure = Vec::from_iter(
+            repeated
+                .iter()
+                .filter(|it| it.is_entered_once())
+                .map(|&it| (it, Vec::new())),
+        );
+        if sure.is_empty() {
+            sure.extend(repeated.iter().filter_map(|&it| Some((it, it.merged()?))));
+        }
+        let (best, merged) = match &sure[..] {
+            [only] => only.clone(),
+            _ => (candidates.iter().find(|it| it.is_likely())?, Vec::new()),
         };
         Some(Match {
             source: Source {
                 file: best.path.clone(),
                 line: *best.cycle.lines.start(),
             },
-            file,
+            file: best.file,
             cycle: best.cycle,
             extra_runs: (sure.len() == 1).then(|| best.extra_runs()),
+            merged,
         })
     }
 }
 
-impl Candidate<'_, '_> {
+impl<'s> Candidate<'s, '_> {
     /// The line of an instruction, if it is in this file.
     fn line(&self, address: u64) -> Option<u32> {
         let source = self.places.line(address)?;
@@ -134,14 +161,37 @@ impl Candidate<'_, '_> {
 
     fn is_likely(&self) -> bool {
         let is_endless = self.cycle.test.is_none() && self.machine.exits.is_empty();
-        is_endless || self.is_left_by_test(self.machine) && !self.may_be_generated()
+        let repeats_by_test = || {
+            let mut latches = self.machine.latches.iter();
+            self.cycle.test.is_some() && latches.any(|&it| self.is_test(it))
+        };
+        is_endless
+            || (self.is_left_by_test(self.machine)
+                || self.machine.latches.len() > 1 && repeats_by_test())
+                && !self.may_be_generated()
     }
 
     fn may_be_generated(&self) -> bool {
         self.has_one_line(self.machine) && (self.cycle.may_hide_loop || self.cycle.test.is_none())
     }
 
-    fn is_sure(&self) -> bool {
+    /// A macro's code has the line on which it is used.
+    fn may_be_in_macro(&self) -> bool {
+        const WITHOUT_LOOPS: [&str; 4] = ["_BV", "bit_is_", "pgm_read_", "bitRead"];
+        let macros = self.file.macros.get_or_init(|| Macros::of(&self.path));
+        let is_known = |name: &String| {
+            macros.defines(name)
+                || WITHOUT_LOOPS.iter().any(|it| name.starts_with(it))
+                || self.sources.functions().any(|it| it.is_named(name))
+                || !self.places.image.symbols.named(name).is_empty()
+        };
+        let has_body = || self.machine.own.iter().any(|&it| self.is_body(it));
+        macros.may_loop(&self.cycle.test_words)
+            || !has_body() && !self.cycle.test_calls.iter().all(is_known)
+    }
+
+    /// Whether each machine iteration is at least one of the source loop.
+    fn is_repeated(&self) -> bool {
         let (cycle, machine) = (self.cycle, self.machine);
         let shares_test = match &cycle.test {
             Some(test) => self.others().any(|other| match &other.test {
@@ -172,8 +222,52 @@ impl Candidate<'_, '_> {
             && self.is_likely()
             && !holds_twin
             && !self.is_further_in(machine)
-            && !self.may_restart()
-            && !machine.own.iter().any(|&it| self.is_in_other_loop(it))
+            && !self.may_be_in_macro()
+    }
+
+    fn is_entered_once(&self) -> bool {
+        let machine = self.machine;
+        // gcc gives no line to what it makes up, so a loop may open with that of the code before.
+        let before = machine.header.saturating_sub(BRANCH_BYTES);
+        let carried = self
+            .places
+            .line(before)
+            .filter(|_| !machine.own.contains(&before));
+        let is_carried = |address: &&u64| {
+            self.places.line(**address) == carried
+                && **address >= machine.header
+                && ![&machine.exits, &machine.tests, &machine.latches]
+                    .iter()
+                    .any(|it| it.contains(address))
+        };
+        let mut own = machine.own.iter().skip_while(is_carried);
+        !self.may_restart() && !own.any(|&it| self.is_in_other_loop(it))
+    }
+
+    /// The loops around this one, out to the first that is entered only once.
+    fn merged(&self) -> Option<Vec<&'s Loop>> {
+        let loops = self.function.loops.iter().rev();
+        let mut merged = Vec::new();
+        for cycle in loops.filter(|it| !std::ptr::eq(*it, self.cycle)) {
+            if covers(&cycle.lines, &self.cycle.lines) {
+                merged.push(Some(cycle).filter(|it| !it.is_unclear)?);
+                let lines = &cycle.lines;
+                let repeats =
+                    |it: &RangeInclusive<u32>| *it != self.function.lines && overlap(lines, it);
+                if self.function.repeated.iter().any(repeats) {
+                    return None;
+                }
+                if (Self {
+                    cycle,
+                    ..self.clone()
+                })
+                .is_entered_once()
+                {
+                    return Some(merged);
+                }
+            }
+        }
+        None
     }
 
     /// One way out of the loop may lead straight back in, through a loop around it that has left
@@ -229,19 +323,12 @@ impl Candidate<'_, '_> {
 
     /// Whether the loop's code calls `callee`, directly or not, and `callee` does not call back.
     fn calls(&self, callee: &Function) -> bool {
-        let is_in = |function: &Function, calls: &BTreeSet<String>| {
-            function.names.iter().any(|name| calls.contains(name))
-        };
-        let all = self.sources.files().flat_map(|it| &it.1.outline.functions);
-        let (mut rest, mut calls) = (Vec::from_iter(all), self.cycle.calls.clone());
-        while !is_in(callee, &calls) {
-            let reached = Vec::from_iter(rest.extract_if(.., |it| is_in(it, &calls)));
-            if reached.is_empty() {
-                return false;
-            }
-            calls.extend(reached.iter().flat_map(|it| it.calls.iter().cloned()));
-        }
-        !is_in(self.function, &callee.calls)
+        self.sources.reaches(&self.cycle.calls, callee) && !self.function.is_among(&callee.calls)
+    }
+
+    fn is_body(&self, address: u64) -> bool {
+        let line = self.line(address);
+        !self.is_test(address) && line.is_some_and(|it| self.cycle.lines.contains(&it))
     }
 
     /// A test that comes first runs once more than the body, unless the compiler made the first
@@ -253,12 +340,6 @@ impl Candidate<'_, '_> {
                 .iter()
                 .any(|it| machine.latches.contains(it))
         };
-        let is_body = |&address: &u64| {
-            !self.is_test(address)
-                && self
-                    .line(address)
-                    .is_some_and(|it| self.cycle.lines.contains(&it))
-        };
         let is_rotated = self.cycle.has_lone_test
             && !machine.guards.is_empty()
             && machine.guards.iter().all(|&it| self.is_test(it))
@@ -267,7 +348,7 @@ impl Candidate<'_, '_> {
                 .iter()
                 .filter(|&&it| self.is_test(it))
                 .all(is_last)
-            && machine.own.iter().any(is_body);
+            && machine.own.iter().any(|&it| self.is_body(it));
         u64::from(self.cycle.tests_first && !is_rotated)
     }
 }

@@ -15,8 +15,8 @@ pub struct Token {
 #[derive(Debug, Default)]
 pub struct Tokens {
     pub tokens: Vec<Token>,
-    /// Each `#define` and `#undef`, with its replacement if that holds in every build.
-    pub macros: Vec<(String, Option<Vec<String>>)>,
+    /// Each `#define` and `#undef`, with its replacement and whether that holds in every build.
+    pub macros: Vec<(String, Vec<String>, bool)>,
     /// The names in `#include "…"`.
     pub includes: Vec<String>,
     /// Conditionals with brackets that do not pair up. Only their first branches are kept.
@@ -94,7 +94,7 @@ impl Tokens {
                         |it: &Conditional| it.guard.as_ref().is_some_and(|it| it != name);
                     let is_sure = directive == "define" && open.iter().all(is_guard);
                     let body = body.iter().map(|&it| it.to_owned()).collect();
-                    all.macros.push((name.to_owned(), is_sure.then_some(body)));
+                    all.macros.push((name.to_owned(), body, is_sure));
                     // `#ifndef N` before `#define N 8` gives a default, and guards nothing.
                     for conditional in open.iter_mut().filter(|_| texts.len() > 3) {
                         conditional.guard.take_if(|guard| guard == name);

@@ -188,8 +188,12 @@ impl Survey<'_> {
         let instructions = self.blocks(function).iter().flat_map(|it| &it.instructions);
         let marks =
             instructions.flat_map(|it| [false, true].map(|way| self.facts.marks(it.address, way)));
+        let headers = self.graphs[&function].loops.keys();
+        let of_loops =
+            headers.flat_map(|&it| self.facts.loop_events(self.blocks(function)[it].address()));
         marks
             .flat_map(events)
+            .chain(of_loops.map(|it| Counted::Event(it.event)))
             .chain([Counted::Calls(function)])
             .collect()
     }
@@ -300,13 +304,24 @@ impl Survey<'_> {
             let Some(cycle) = self.graphs[&function].loops.get(&header) else {
                 continue;
             };
+            let inside = header..cycle.end;
+            for stated in self.facts.loop_events(block.address()) {
+                let is_back = |from: Option<usize>| from.is_some_and(|it| inside.contains(&it));
+                let edges = arriving[header]
+                    .iter()
+                    .filter(|it| !stated.skips_first || is_back(it.0));
+                let counts = model
+                    .counts
+                    .entry(Counted::Event(stated.event))
+                    .or_default();
+                counts.extend(edges.map(|it| it.1));
+            }
             let most = match self.loops.get(&block.address()).map(|it| it.runs) {
                 Some(Some(runs)) => runs.worst,
                 Some(None) => continue,
                 // No path has come through it.
                 None => 0,
             };
-            let inside = header..cycle.end;
             let edges = arriving[inside.clone()].iter().flatten();
             let entering = edges.filter(|it| it.0.is_none_or(|from| !inside.contains(&from)));
             let allowed = entering.map(|it| (it.1, -i128::from(most)));

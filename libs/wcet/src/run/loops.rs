@@ -135,6 +135,10 @@ impl Run<'_, '_> {
                 .collect();
         }
 
+        // What decided on a first run was a test before the loop, which had a way around it.
+        let is_mark = |it: &mut Assumption| matches!(it, Assumption::Mark(_));
+        self.fatal_mark
+            .take_if(|it| is_mark(it) && execution.runs <= 1);
         let is_complete = !self.is_given_up()
             && activation.found.is_empty()
             && !activation.open_loops.contains(&header);

@@ -1,11 +1,16 @@
 //! Finds the functions and loops of a source file, and the pragmas that belong to them.
 
+mod markers;
+
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 use takt_pragma::{Kind, Pragma};
 
 use super::tokens::{Token, Tokens};
+use markers::{Marker, Restriction};
+
+const HIDDEN: &str = "a macro hides its keyword";
 
 type Lines = RangeInclusive<u32>;
 
@@ -32,10 +37,13 @@ pub struct Function {
     pub repeated: Vec<Lines>,
     pub is_entry_point: bool,
     pub depth: Option<Count>,
+    pub markers: Vec<Marker>,
+    pub restrictions: Vec<Restriction>,
 }
 
 #[derive(Debug)]
 pub struct Loop {
+    tokens: Range<usize>,
     pub lines: Lines,
     /// Those of its test, unless that is always true.
     pub test: Option<Lines>,
@@ -52,15 +60,28 @@ pub struct Loop {
     pub calls: BTreeSet<String>,
     /// The most runs of its body.
     pub bound: Option<Count>,
+    /// Those that every run of its body passes.
+    pub markers: Vec<String>,
+    /// The words on the lines of its test, and those in its head that a bracket follows.
+    pub test_words: BTreeSet<String>,
+    pub test_calls: BTreeSet<String>,
 }
 
 impl Function {
+    pub fn is_among(&self, calls: &BTreeSet<String>) -> bool {
+        self.names.iter().any(|name| calls.contains(name))
+    }
+
     /// Takes a demangled symbol, or that of a copy which the compiler made, such as `f.part.0`.
     pub fn is_named(&self, symbol: &str) -> bool {
-        let name = symbol.split(['(', '.', '<']).next().unwrap_or_default();
-        let name = name.rsplit([':', ' ']).next().unwrap_or_default();
-        self.names.iter().any(|it| it == name)
+        self.names.iter().any(|it| it == plain_name(symbol))
     }
+}
+
+/// Without scope, parameters, or the suffix of a compiler's copy.
+pub fn plain_name(symbol: &str) -> &str {
+    let name = symbol.split(['(', '.', '<']).next().unwrap_or_default();
+    name.rsplit([':', ' ']).next().unwrap_or_default()
 }
 
 impl Outline {
@@ -165,10 +186,13 @@ impl<'a> Parser<'a> {
             if matches!(self.text(at), "for" | "while" | "do") && !tails.contains(&at) {
                 loops.extend(self.cycle(at, &mut tails));
             }
+            loops.extend(self.macro_loop(at));
         }
         Some(Function {
             is_entry_point: self.pragmas(head..end, Kind::EntryPoint).next().is_some(),
             depth: self.count(self.pragmas(brace..end, Kind::Takt), brace),
+            markers: self.markers(brace..end, &mut loops),
+            restrictions: self.restrictions(brace..end),
             names: names.into_iter().collect(),
             head: self.lines(head, brace),
             lines,
@@ -236,7 +260,14 @@ impl<'a> Parser<'a> {
             .rev()
             .take_while(|&at| self.tokens[at].is_pragma)
             .count();
+        let words = on_test_lines
+            .clone()
+            .filter(|&at| self.tokens[at].is_word());
         Some(Loop {
+            tokens: start..end + 1,
+            markers: Vec::new(),
+            test_words: words.map(|at| self.text(at).to_owned()).collect(),
+            test_calls: self.calls(head.clone()),
             test: (!is_endless).then_some(test),
             tests_first,
             has_lone_test: on_test_lines.start + before >= start
@@ -247,6 +278,48 @@ impl<'a> Parser<'a> {
             calls: self.calls(start..end),
             bound: self.count(self.pragmas(start - before..start, Kind::LoopBound), start),
             lines,
+        })
+    }
+
+    /// The position of the last token before `at` that is no pragma.
+    fn before(&self, at: usize) -> usize {
+        (0..at).rfind(|&it| !self.tokens[it].is_pragma).unwrap_or(0)
+    }
+
+    /// A macro that takes a statement, as in `FOR_EACH(x) { … }`, may be any number of loops.
+    fn macro_loop(&self, start: usize) -> Option<Loop> {
+        let is_call = self.is_call(start);
+        let last = if is_call {
+            self.partner[start + 1]
+        } else {
+            start
+        };
+        let next = self.tokens.get(last + 1)?;
+        let takes_statement = next.is_pragma
+            || matches!(self.text(last + 1), "{" | "if" | "for" | "while" | "do")
+            || is_call && next.is_word();
+        let is_macro = takes_statement
+            && self.tokens[start].is_word()
+            && !matches!(self.text(start), "do" | "else" | "try" | "__attribute__")
+            && matches!(
+                self.text(self.before(start)),
+                ";" | "{" | "}" | ")" | ":" | "else" | "do"
+            );
+        let end = is_macro.then(|| self.statement_end(last + 1, 0))??;
+        Some(Loop {
+            tokens: start..end + 1,
+            lines: self.lines(start, end),
+            test: Some(self.lines(start, last)),
+            tests_first: true,
+            has_lone_test: false,
+            side_exits: Vec::new(),
+            may_hide_loop: true,
+            is_unclear: true,
+            calls: self.calls(start..end),
+            bound: None,
+            markers: Vec::new(),
+            test_words: BTreeSet::new(),
+            test_calls: BTreeSet::new(),
         })
     }
 
@@ -300,24 +373,29 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn pragmas(&self, range: Range<usize>, kind: Kind) -> impl Iterator<Item = &'a Token> {
-        self.tokens[range].iter().filter(move |token| {
+    fn pragmas(&self, range: Range<usize>, kind: Kind) -> impl Iterator<Item = usize> {
+        range.filter(move |&at| {
+            let token = &self.tokens[at];
             token.is_pragma && token.text.split(' ').next().and_then(Kind::named) == Some(kind)
         })
     }
 
+    /// The one at `at`, which belongs to the token at `owner`.
+    fn pragma(&self, at: usize, owner: usize) -> Result<Pragma, String> {
+        let token = &self.tokens[at];
+        if token.branch != self.tokens[owner].branch {
+            return Err("an #if decides whether it applies".to_owned());
+        }
+        let parsed = takt_pragma::parse(&(self.expand)(&token.text)).ok_or(HIDDEN)?;
+        parsed.map_err(|malformed| malformed.to_string())
+    }
+
     /// What the pragmas for the token at `owner` state. Of several, the largest counts.
-    fn count(&self, pragmas: impl Iterator<Item = &'a Token>, owner: usize) -> Option<Count> {
-        let counts = pragmas.map(
-            |token| match takt_pragma::parse(&(self.expand)(&token.text)) {
-                _ if token.branch != self.tokens[owner].branch => {
-                    Err("an #if decides whether it applies".to_owned())
-                }
-                Some(Ok(Pragma::LoopBound { max: count, .. } | Pragma::Depth(count))) => Ok(count),
-                Some(Err(malformed)) => Err(malformed.to_string()),
-                _ => Err("a macro hides its keyword".to_owned()),
-            },
-        );
+    fn count(&self, pragmas: impl Iterator<Item = usize>, owner: usize) -> Option<Count> {
+        let counts = pragmas.map(|at| match self.pragma(at, owner)? {
+            Pragma::LoopBound { max: count, .. } | Pragma::Depth(count) => Ok(count),
+            _ => Err(HIDDEN.to_owned()),
+        });
         counts.reduce(|a, b| Ok(a?.max(b?)))
     }
 }
