@@ -3,6 +3,8 @@
 //! The section has the layout of [the promises'](crate), with an [`Item`] as each entry's JSON.
 //! Nothing in it but a deadline needs a proof.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{AddressSize, Error, Source};
@@ -24,6 +26,8 @@ pub enum Item {
     Deadline(Deadline),
     /// The sizes of variables that never change, with an address for each.
     Constants(Vec<u64>),
+    /// The same for `const volatile` variables, which lie among the constants but may be patched.
+    Patchable(Vec<u64>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,7 +116,8 @@ pub struct Deadline {
 pub struct Record {
     pub functions: Vec<Function>,
     pub deadlines: Vec<Deadline>,
-    pub constants: Vec<std::ops::Range<u64>>,
+    pub constants: Vec<Range<u64>>,
+    pub patchable: Vec<Range<u64>>,
 }
 
 impl Item {
@@ -156,13 +161,17 @@ impl Record {
                 address: addresses.next(),
                 ..deadline
             }),
-            Item::Constants(sizes) => {
-                for size in sizes {
-                    let start = addresses.next()?;
-                    self.constants.push(start..start.checked_add(size)?);
-                }
-            }
+            Item::Constants(sizes) => self.constants.extend(ranges(&sizes, &mut addresses)?),
+            Item::Patchable(sizes) => self.patchable.extend(ranges(&sizes, &mut addresses)?),
         }
         addresses.next().is_none().then_some(())
     }
+}
+
+fn ranges(sizes: &[u64], starts: &mut impl Iterator<Item = u64>) -> Option<Vec<Range<u64>>> {
+    let range = |&size: &u64| {
+        let start = starts.next()?;
+        Some(start..start.checked_add(size)?)
+    };
+    sizes.iter().map(range).collect()
 }

@@ -56,7 +56,7 @@ pub fn import<'m>(
 }
 
 /// Whether the timing analysis covers the module's target.
-fn has_exact_timing(module: Module) -> bool {
+pub fn has_exact_timing(module: Module) -> bool {
     let triple = module.triple();
     is_avr(&triple) || triple.starts_with("thumbv6m")
 }

@@ -107,27 +107,29 @@ fn delete_idle_loops<'m>(function: ir::Function<'m>, machine: TargetMachine<'m>)
     }
 }
 
-/// AVR keeps `const` variables in RAM, where a linked file does not tell them from the others.
+/// A linked file does not tell `const` variables from the others in AVR's RAM, nor `const volatile`
+/// ones from the constants in Arm's flash.
 pub fn record_constants<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> {
-    if !is_avr(&module.triple()) {
+    if !facts::has_exact_timing(module) {
         return Ok(());
     }
     // The front end notes all but those inside functions and classes.
     let noted = module.annotated_variables("takt.volatile");
-    let is_constant = |global: &Global| {
-        let value = global.value();
-        global.is_read_only()
-            && global.is_plain_definition()
-            && value.ty().address_space() == Some(0)
-            && !noted.contains(&value)
-            && !has_volatile_load(value)
+    let is_volatile = |it: &Global| noted.contains(&it.value()) || has_volatile_load(it.value());
+    let mut globals = module.globals();
+    globals.retain(|it| it.is_read_only() && it.value().ty().address_space() == Some(0));
+    let item = if is_avr(&module.triple()) {
+        globals.retain(|it| it.is_plain_definition() && !is_volatile(it));
+        Item::Constants
+    } else {
+        globals.retain(|it| it.has_own_symbol() && is_volatile(it));
+        Item::Patchable
     };
-    let constants = module.globals().into_iter().filter(is_constant);
-    let (labels, sizes): (Vec<_>, Vec<_>) = constants
+    let (labels, sizes): (Vec<_>, Vec<_>) = (globals.into_iter())
         .filter_map(|it| Some((label_of(it)?, module.size_of(it.initializer()?.ty()))))
         .unzip();
     if !labels.is_empty() {
-        module.add_assembly(&Item::Constants(sizes).directives(&labels));
+        module.add_assembly(&item(sizes).directives(&labels));
     }
     Ok(())
 }

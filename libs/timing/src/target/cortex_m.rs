@@ -40,10 +40,7 @@ pub fn target(image: &Image, options: &Options) -> Result<Target, Error> {
         let (address, bytes) = (section.address(), section.data().unwrap_or_default());
         match sh_flags as u32 & (SHF_ALLOC | SHF_WRITE) {
             0 | SHF_WRITE => continue,
-            SHF_ALLOC => program.constants.push(Segment {
-                address,
-                bytes: bytes.to_vec(),
-            }),
+            SHF_ALLOC => program.constants.extend(unpatched(image, address, bytes)),
             _ => program
                 .variables
                 .extend(within_ram(address..address.saturating_add(section.size()))),
@@ -84,6 +81,7 @@ pub fn target(image: &Image, options: &Options) -> Result<Target, Error> {
         conditions: vec![
             format!("RAM has no wait states, and other memory and devices at most {wait_states}"),
             multiplier.to_owned(),
+            "read-only data keeps the values in the file".to_owned(),
             "every handler is in the vector table".to_owned(),
         ],
     })
@@ -109,6 +107,28 @@ fn pointers(program: &Program, loaded: &[(u64, &[u8])]) -> Pointers {
         calls: calls.map(|it| (it.0, true)).collect(),
         stubs: Vec::new(),
     }
+}
+
+/// The parts of a read-only section outside its `const volatile` variables.
+fn unpatched(image: &Image, address: u64, bytes: &[u8]) -> Vec<Segment> {
+    let offset = |at: u64| at.saturating_sub(address).min(bytes.len() as u64) as usize;
+    // The linker gives the address zero to what it discarded.
+    let holes = image
+        .flow
+        .record
+        .patchable
+        .iter()
+        .filter(|it| it.start != 0);
+    let holes = BTreeSet::from_iter(holes.map(|it| (offset(it.start), offset(it.end))));
+    let (mut segments, mut from) = (Vec::new(), 0);
+    for (start, end) in holes.into_iter().chain([(bytes.len(), bytes.len())]) {
+        segments.extend((from < start).then(|| Segment {
+            address: address + from as u64,
+            bytes: bytes[from..start].to_vec(),
+        }));
+        from = from.max(end);
+    }
+    segments
 }
 
 /// A linker script may place a section over the registers of a device.

@@ -212,6 +212,13 @@ impl<'m> Global<'m> {
             && unsafe { LLVMGetSection(self.0).as_ref() }.is_none_or(|&first| first == 0)
     }
 
+    /// Whether assembly in this file finds it by its name.
+    pub fn has_own_symbol(self) -> bool {
+        use LLVMLinkage::*;
+        let linkage = unsafe { LLVMGetLinkage(self.0) };
+        !matches!(linkage, LLVMPrivateLinkage | LLVMAvailableExternallyLinkage)
+    }
+
     pub fn initializer(self) -> Option<Value<'m>> {
         unsafe { Value::wrap_nullable(LLVMGetInitializer(self.0)) }
     }
