@@ -32,7 +32,21 @@ impl Flow {
         record.functions.sort_by_key(|it| it.address);
         record.functions.dedup_by_key(|it| it.address);
         record.deadlines.retain_mut(|it| {
-            it.address = it.address.or_else(|| global_function(image, &it.symbol));
+            // The code of a weak function stays when another takes its name, and its deadline.
+            let is_named = |&address: &u64| image.symbols.at(address, &it.symbol).is_some();
+            let is_replaced = |address: &u64| {
+                let own = image.symbols.around(*address);
+                !is_named(address)
+                    && image.code(*address).is_some()
+                    && own.is_none_or(|it| it.address != *address || it.size == 0)
+            };
+            let global = || global_function(image, &it.symbol);
+            it.address = it
+                .address
+                .filter(is_replaced)
+                .and_then(|_| global())
+                .or(it.address)
+                .or_else(global);
             it.address
                 .is_some_and(|address| is_kept(address, &it.symbol))
         });

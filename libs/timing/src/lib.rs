@@ -89,7 +89,10 @@ pub fn analyse(elf_bytes: &[u8], options: &Options) -> Result<Report, Error> {
         options,
     };
     Ok(target.with_analyser(&stated, |analyser| match function {
-        Some(entry) => reporter.of_function(entry, &analyser.timing(entry, Effort::THOROUGH)),
+        Some(entry) => {
+            analyser.time_loop_paths();
+            reporter.of_function(entry, &analyser.timing(entry, Effort::THOROUGH))
+        }
         None => reporter.of_program(&Survey::of(analyser, &target, &stated)),
     }))
 }

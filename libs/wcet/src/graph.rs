@@ -4,6 +4,7 @@
 //! is copied for each jump that leads there, so that two `switch`es which share a table routine do
 //! not seem to form a loop. Jumps through registers get their edges as the analysis finds them.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -12,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use takt_flow::Node;
 
 use crate::processor::{Decoded, Flow, Processor};
+use crate::run::Signposts;
 use crate::{Facts, LoopOutline, Program};
 
 /// An instruction, with the jump by which control left the function's own code.
@@ -48,6 +50,8 @@ pub struct Graph {
     /// For each block, the header of its innermost loop; for a header, also that of the next.
     enclosing: Vec<(Option<usize>, Option<usize>)>,
     pub found: FoundEdges,
+    /// By the position of the header.
+    signposts: Vec<OnceCell<Signposts>>,
 }
 
 impl Block {
@@ -156,6 +160,7 @@ impl Graph {
             blocks: blocks.collect(),
             loops: FxHashMap::default(),
             enclosing,
+            signposts: order.nodes.iter().map(|_| OnceCell::new()).collect(),
             found,
         };
         let mut outlines = BTreeMap::new();
@@ -184,6 +189,10 @@ impl Graph {
             outlines.insert(header, outline);
         }
         graph
+    }
+
+    pub fn signposts(&self, header: usize) -> &Signposts {
+        self.signposts[header].get_or_init(|| Signposts::of(self, header))
     }
 
     /// The header of the outermost loop that holds `position` and starts at or after `from`.

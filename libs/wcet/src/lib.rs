@@ -24,7 +24,9 @@ pub use program::{
     Segment, Storage,
 };
 pub use run::{Analyser, Effort};
-pub use timing::{Assumption, LoopTiming, Masked, Problem, Span, Step, Timing};
+pub use timing::{
+    Assumption, LoopPath, LoopPaths, LoopTiming, Masked, Problem, Span, Step, Timing,
+};
 
 /// Gives `work` an analyser of AVR code.
 pub fn with_avr<R: Send>(

@@ -75,6 +75,8 @@ pub enum Assumption {
     Depth { function: u64, max: u32 },
     /// From [`crate::Facts::restrictions`].
     Restriction { function: u64, index: usize },
+    /// The loop with this header has no way out, so the paths that reach it are left out.
+    NoHalt(u64),
 }
 
 /// Over all the times that a loop is entered.
@@ -86,6 +88,25 @@ pub struct LoopTiming {
     pub cycles: Option<Span>,
     /// Of the paths from the header back to it.
     pub iteration: Option<Span>,
+}
+
+/// The ways once around a loop that the analysis could not rule out.
+#[derive(Clone, Debug)]
+pub struct LoopPaths {
+    pub paths: Vec<LoopPath>,
+    /// Otherwise there are more than [`Self::MOST`], and each here stands for all that start as it does.
+    pub is_complete: bool,
+}
+
+impl LoopPaths {
+    pub const MOST: usize = 16;
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopPath {
+    /// Of an inner loop, only those of its first block.
+    pub instructions: Vec<u64>,
+    pub cycles: Span,
 }
 
 /// A stretch with interrupts off.
@@ -117,6 +138,8 @@ pub struct Timing {
     pub longest_masked: Option<Masked>,
     /// By header.
     pub loops: BTreeMap<u64, LoopTiming>,
+    /// The same. Empty unless asked for, by [`crate::Analyser::time_loop_paths`].
+    pub loop_paths: BTreeMap<u64, LoopPaths>,
     /// In the order in which the instructions are first reached.
     pub worst_path: Vec<Step>,
     pub problems: BTreeSet<Problem>,

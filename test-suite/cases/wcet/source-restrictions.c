@@ -3,7 +3,7 @@
 // WCET: once atmega328p gcc -O1 -gdwarf-4 within=1.05
 // WCET: in_loop atmega328p gcc -O0 -Os -g within=1.1
 // WCET: total atmega328p gcc -O0 -Os -O2 -g within=1.2
-// WCET: merged atmega328p gcc -O0 -Os -O2 -g within=2.5
+// WCET: merged atmega328p gcc -O0 -Os -O2 -g within=1.8
 //
 // RUN: avr-gcc -mmcu=atmega328p -Os -g %s -o %t
 // RUN: not takt wcet %t once --ignore-pragmas

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 use takt_wcet::{self as wcet, Assumption, Timing};
 
+use super::loop_paths::LONGEST_INSTRUCTION;
 use super::{Function, Loop, Problem, Program, Report, Span, Step, Stretch, Subject};
 use crate::Options;
 use crate::facts::Stated;
@@ -28,11 +29,18 @@ impl Reporter<'_> {
             function.problems.push(Problem {
                 place: self.places.at(entry),
                 message: "this function never returns".to_owned(),
-                remedy: match timing.assumptions.is_empty() {
+                remedy: match function.assumptions.is_empty() {
                     true => "time the functions that it calls",
                     false => "if it should, one of the assumed bounds is too small",
                 }
                 .to_owned(),
+            });
+        }
+        if timing.stack_bytes.is_none() && function.problems.is_empty() {
+            function.problems.push(Problem {
+                place: self.places.at(entry),
+                message: "the stack of this function has no bound".to_owned(),
+                remedy: "it or a callee sets the stack pointer to a value that is not known, as for `alloca`, an array of variable length or an over-aligned local".to_owned(),
             });
         }
         self.report(Subject::Function(Box::new(function)))
@@ -98,9 +106,17 @@ impl Reporter<'_> {
             runs: span(it.runs, is_followed),
             cycles: span(it.cycles, has_times),
             iteration_cycles: span(it.iteration, has_times),
+            paths: (timing.loop_paths.get(&header))
+                .filter(|_| span(it.iteration, has_times).is_some())
+                .map(|it| self.loop_paths(it)),
         });
         let remarks = |all: &BTreeSet<Assumption>| {
-            let mut remarks = Vec::from_iter(all.iter().flat_map(|&it| self.assumption(it)));
+            let matters = |it: &&Assumption| timing.returns || !matches!(it, Assumption::NoHalt(_));
+            let mut remarks = Vec::from_iter(
+                all.iter()
+                    .filter(matters)
+                    .flat_map(|&it| self.assumption(it)),
+            );
             remarks.dedup();
             remarks
         };
@@ -143,8 +159,6 @@ impl Reporter<'_> {
     }
 
     fn worst_path(&self, instructions: &[wcet::Step]) -> Vec<Step> {
-        /// No instruction is longer.
-        const LONGEST: u64 = 4;
         let (mut steps, mut by_line) = (Vec::<Step>::new(), FxHashMap::default());
         let mut before: Option<(&wcet::Step, usize)> = None;
         for instruction in instructions {
@@ -159,7 +173,7 @@ impl Reporter<'_> {
                 },
                 None => before.and_then(|(last, index)| {
                     let continues = last.count == instruction.count
-                        && instruction.address.wrapping_sub(last.address) <= LONGEST
+                        && instruction.address.wrapping_sub(last.address) <= LONGEST_INSTRUCTION
                         && steps[index].place.source.is_none()
                         && steps[index].place.function == place.function;
                     continues.then_some(index)

@@ -1,6 +1,7 @@
 //! The results as plain data, which is also the JSON form. `None` always means "no figure".
 
 mod gather;
+mod loop_paths;
 mod text;
 mod wording;
 
@@ -94,6 +95,23 @@ pub struct Loop {
     pub runs: Option<Span>,
     pub cycles: Option<Span>,
     pub iteration_cycles: Option<Span>,
+    /// Only in the report on one function.
+    pub paths: Option<LoopPaths>,
+}
+
+/// The ways once around a loop, the slowest first.
+#[derive(Clone, Debug, Serialize)]
+pub struct LoopPaths {
+    pub each: Vec<LoopPath>,
+    /// Otherwise there are too many, and each here stands for all that start as it does.
+    pub complete: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LoopPath {
+    /// The lines of its code that some other path lacks, or else where each run of that code starts.
+    pub through: Vec<Place>,
+    pub cycles: Span,
 }
 
 /// The longest stretch with interrupts off.

@@ -70,6 +70,7 @@ impl Report {
             writeln!(f, "  interrupts off  {}", self.stretch(stretch))?;
         }
         loops(f, function.loops.iter())?;
+        loop_paths(f, &function.loops)?;
         if !function.worst_path.is_empty() {
             write!(f, "\n{}", WorstPath(function))?;
         }
@@ -188,11 +189,6 @@ fn owner(place: &Place) -> String {
 }
 
 fn loops<'a>(f: &mut Formatter, loops: impl Iterator<Item = &'a Loop>) -> fmt::Result {
-    let span = |span: Option<Span>| match span {
-        Some(Span { best, worst }) if best == worst => worst.to_string(),
-        Some(Span { best, worst }) => format!("{best}..{worst}"),
-        None => figure(None),
-    };
     let mut rows = vec![["Loop", "Runs", "Iteration", "Cycles", ""].map(str::to_owned)];
     rows.extend(loops.map(|it| {
         let [runs, iteration, cycles] = [it.runs, it.iteration_cycles, it.cycles].map(span);
@@ -209,6 +205,47 @@ fn loops<'a>(f: &mut Formatter, loops: impl Iterator<Item = &'a Loop>) -> fmt::R
         table(f, &rows)?;
     }
     Ok(())
+}
+
+fn loop_paths(f: &mut Formatter, loops: &[Loop]) -> fmt::Result {
+    let mut rows = vec![["Paths in loop", "Cycles", "Through"].map(str::to_owned)];
+    // Those in a library's assembly are of no use to its caller.
+    let is_library = |it: &Place| it.source.is_none() && it.function.starts_with("__");
+    for Loop { header, paths, .. } in loops.iter().filter(|it| !is_library(&it.header)) {
+        let Some(paths) = paths.as_ref().filter(|it| it.each.len() > 1) else {
+            continue;
+        };
+        for path in &paths.each {
+            let mut file = header.source.as_ref().map(|it| &it.file);
+            let names = path.through.iter().map(|place| match &place.source {
+                Some(source) if file.replace(&source.file) == Some(&source.file) => {
+                    source.line.to_string()
+                }
+                _ => place.to_string(),
+            });
+            let mut names = Vec::from_iter(names);
+            names.extend(names.is_empty().then(|| "none of these".to_owned()));
+            names.extend((!paths.complete).then(|| "…".to_owned()));
+            rows.push([
+                header.to_string(),
+                span(Some(path.cycles)),
+                names.join(", "),
+            ]);
+        }
+    }
+    if rows.len() > 1 {
+        writeln!(f)?;
+        table(f, &rows)?;
+    }
+    Ok(())
+}
+
+fn span(span: Option<Span>) -> String {
+    match span {
+        Some(Span { best, worst }) if best == worst => worst.to_string(),
+        Some(Span { best, worst }) => format!("{best}..{worst}"),
+        None => figure(None),
+    }
 }
 
 fn figure(number: Option<u64>) -> String {

@@ -43,6 +43,10 @@ impl Reporter<'_> {
                 let place = self.places.with_source(function, Some(source));
                 (place, vec!["the flow restriction holds".to_owned()])
             }
+            Assumption::NoHalt(header) => (
+                self.loop_place(header),
+                vec!["this endless loop is not reached".to_owned()],
+            ),
             Assumption::Depth { function, max } => {
                 (self.places.at(function), vec![depth_claim(max)])
             }

@@ -40,7 +40,9 @@ impl Match<'_> {
             let line = cycle.lines.start();
             let max = cycle.bound.clone().and_then(Result::ok);
             // A last run of the body that only leaves may go uncounted.
-            let product = max.and_then(|max| product.checked_mul(max + 1));
+            let product = max.and_then(|max| {
+                product.checked_mul((max + u32::from(cycle.test.is_none())).max(1))
+            });
             product.ok_or(format!(
                 "the compiler merged it with the loop at line {line}, which needs a bound too"
             ))
@@ -61,7 +63,11 @@ struct Candidate<'s, 'c> {
 
 impl Sources {
     pub fn find(&self, machine: &LoopOutline, places: &Places) -> Option<Match<'_>> {
-        let deciding = machine.exits.iter().chain(&machine.latches);
+        let deciding = machine
+            .exits
+            .iter()
+            .chain(&machine.latches)
+            .chain(&machine.tests);
         let mut candidates = Vec::<Candidate>::new();
         for source in deciding.filter_map(|&address| places.line(address)) {
             let Some((file, function)) = self.function_at(&source) else {
@@ -89,7 +95,7 @@ impl Sources {
         let mut sure = Vec::from_iter(
             repeated
                 .iter()
-                .filter(|it| it.is_entered_once())
+                .filter(|it| it.is_likely() && it.is_entered_once())
                 .map(|&it| (it, Vec::new())),
         );
         if sure.is_empty() {
@@ -106,7 +112,10 @@ impl Sources {
             },
             file: best.file,
             cycle: best.cycle,
-            extra_runs: (sure.len() == 1).then(|| best.extra_runs()),
+            extra_runs: (sure.len() == 1).then(|| match merged.is_empty() {
+                true => best.extra_runs(),
+                false => best.cycle.tests_first.into(),
+            }),
             merged,
         })
     }
@@ -161,14 +170,7 @@ impl<'s> Candidate<'s, '_> {
 
     fn is_likely(&self) -> bool {
         let is_endless = self.cycle.test.is_none() && self.machine.exits.is_empty();
-        let repeats_by_test = || {
-            let mut latches = self.machine.latches.iter();
-            self.cycle.test.is_some() && latches.any(|&it| self.is_test(it))
-        };
-        is_endless
-            || (self.is_left_by_test(self.machine)
-                || self.machine.latches.len() > 1 && repeats_by_test())
-                && !self.may_be_generated()
+        is_endless || self.is_left_by_test(self.machine) && !self.may_be_generated()
     }
 
     fn may_be_generated(&self) -> bool {
@@ -219,7 +221,7 @@ impl<'s> Candidate<'s, '_> {
         !cycle.is_unclear
             && !shares_test
             && passes_test
-            && self.is_likely()
+            && !self.may_be_generated()
             && !holds_twin
             && !self.is_further_in(machine)
             && !self.may_be_in_macro()

@@ -9,6 +9,7 @@
 //! The counts may be fractions. That can only raise the bound, and gives it a short proof.
 
 mod linear;
+mod stack;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -29,6 +30,8 @@ pub struct Notes {
     edges: FxHashSet<(u64, u64)>,
     /// For each callee, its slowest time and path.
     calls: FxHashMap<u64, BTreeMap<u64, (u64, Trace)>>,
+    /// The stack that a call's own function holds there. `None` without a bound.
+    frames: FxHashMap<u64, Option<u64>>,
 }
 
 impl Notes {
@@ -39,6 +42,11 @@ impl Notes {
 
     pub fn edge(&mut self, from: u64, to: u64) {
         self.edges.insert((from, to));
+    }
+
+    pub fn frame(&mut self, call: u64, bytes: Option<u64>) {
+        let most = self.frames.entry(call).or_insert(bytes);
+        *most = most.zip(bytes).map(|(a, b)| a.max(b));
     }
 
     pub fn call(&mut self, address: u64, callee: u64, cycles: u64, trace: &Trace) {
@@ -69,7 +77,7 @@ pub struct Survey<'a> {
 pub struct Bound {
     pub cycles: u64,
     pub trace: Trace,
-    /// What the calls that were cut off add.
+    /// While a call that was cut off runs.
     pub stack_bytes: Option<u64>,
     pub assumptions: Vec<Assumption>,
 }
@@ -82,6 +90,8 @@ struct Model {
     counts: FxHashMap<Counted, Vec<Variable>>,
     /// By callee.
     calls: FxHashMap<u64, Vec<Variable>>,
+    /// By function, each with the positions of its blocks.
+    edges: FxHashMap<u64, Vec<(usize, usize, Variable)>>,
 }
 
 fn scaled(variables: &[Variable], factor: i128) -> Sum {
@@ -110,7 +120,7 @@ fn events(marks: &[Mark]) -> impl Iterator<Item = Counted> {
 impl Survey<'_> {
     /// `None` if the restrictions leave something unbounded, or leave no path.
     pub fn enumerate(&self) -> Option<Bound> {
-        let reached = self.reached(None);
+        let reached = self.reached(vec![self.entry], None);
         let held = BTreeMap::from_iter(reached.iter().map(|&it| (it, self.countables(it))));
         let restrictions = self.restrictions(&held);
         let members = self.members(&held, &restrictions);
@@ -144,20 +154,10 @@ impl Survey<'_> {
         for (variable, step, _) in &model.steps {
             trace.add_repeated(step.clone(), slowest.value(*variable));
         }
-        // At worst, all activations exist at once.
-        let stack_bytes = self.stack_bytes.as_ref().and_then(|frames| {
-            let bytes = |(&it, &bytes): (&u64, &u64)| model.count(Counted::Calls(it), bytes.into());
-            Some(
-                model
-                    .program
-                    .maximise(&frames.iter().flat_map(bytes).collect())?
-                    .bound,
-            )
-        });
         Some(Bound {
             cycles: slowest.bound,
             trace,
-            stack_bytes,
+            stack_bytes: stack::Stack::bound(self, &model, &members),
             assumptions: restrictions.iter().map(|it| it.0).collect(),
         })
     }
@@ -172,9 +172,9 @@ impl Survey<'_> {
         calls.flat_map(|callees| callees.keys().copied())
     }
 
-    /// The functions that can run outside all calls of `avoided`.
-    fn reached(&self, avoided: Option<u64>) -> BTreeSet<u64> {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![self.entry]);
+    /// The functions that calls of those `pending` can run, outside all calls of `avoided`.
+    fn reached(&self, mut pending: Vec<u64>, avoided: Option<u64>) -> BTreeSet<u64> {
+        let mut reached = BTreeSet::new();
         while let Some(function) = pending.pop() {
             if Some(function) != avoided && reached.insert(function) {
                 pending.extend(self.callees(function));
@@ -207,7 +207,7 @@ impl Survey<'_> {
         for &function in held.keys() {
             for (index, restriction) in self.facts.restrictions(function).iter().enumerate() {
                 // It says nothing of what runs outside its function's calls.
-                let outside = self.reached(Some(function));
+                let outside = self.reached(vec![self.entry], Some(function));
                 let escapes =
                     |term: &(u32, Counted)| outside.iter().any(|it| held[it].contains(&term.1));
                 // A marker that is not found would be taken for one that never runs.
@@ -286,11 +286,15 @@ impl Survey<'_> {
         let mut arriving = vec![Vec::new(); blocks.len()];
         let mut leaving = vec![Vec::new(); blocks.len()];
         arriving[0].push((None, entries));
+        let mut edges = Vec::new();
         for (from, index) in self.live_edges(blocks) {
             let edge = self.add_edge(model, &blocks[from], index);
             leaving[from].push(edge);
-            arriving[blocks[from].successors[index].1].push((Some(from), edge));
+            let to = blocks[from].successors[index].1;
+            arriving[to].push((Some(from), edge));
+            edges.push((from, to, edge));
         }
+        model.edges.insert(function, edges);
         for (position, block) in blocks.iter().enumerate() {
             leaving[position].extend(self.may_return(block).then(|| model.program.variable()));
             let arriving = Vec::from_iter(arriving[position].iter().map(|it| it.1));

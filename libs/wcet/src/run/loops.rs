@@ -154,6 +154,11 @@ impl Run<'_, '_> {
         // A loop that could end but does not is waiting for something, not halting the program.
         if !is_bounded && (cycle.has_exit || !execution.exits.is_empty()) {
             self.around.observed.problems.insert(Problem::Loop(address));
+        } else if !is_bounded {
+            self.around
+                .observed
+                .assumptions
+                .insert(Assumption::NoHalt(address));
         }
         let mut cycles = None;
         for (place, states) in execution.exits {
@@ -185,10 +190,11 @@ impl Run<'_, '_> {
         execution: &mut Execution,
         mut pending: Pending,
     ) -> (Option<Vec<State>>, Pending) {
-        pending
-            .values_mut()
-            .flatten()
-            .for_each(|state| state.clock.start_watch());
+        for state in pending.values_mut().flatten() {
+            state.clock.start_watch();
+            self.open_route(state);
+        }
+        self.extend_routes(activation, execution.header, execution.header, &mut pending);
         self.run_block(activation, execution.header, &mut pending);
         self.sweep(
             activation,
@@ -196,11 +202,13 @@ impl Run<'_, '_> {
             &mut pending,
         );
         let mut back = pending.remove(&Place::Block(execution.header));
-        back.iter_mut()
-            .flatten()
-            .for_each(|state| state.clock.stop_watch().include(&mut execution.iteration));
+        for state in back.iter_mut().flatten() {
+            state.clock.stop_watch().include(&mut execution.iteration);
+            self.close_route(activation, execution.header, state);
+        }
         for state in pending.values_mut().flatten() {
             state.clock.stop_watch();
+            state.clock.routes.close(state.clock.time);
         }
         (back, pending)
     }

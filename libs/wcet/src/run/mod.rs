@@ -7,6 +7,7 @@ mod machine;
 mod observed;
 mod paths;
 mod restricted;
+mod routes;
 mod solve;
 mod summary;
 mod targets;
@@ -18,6 +19,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub use machine::{Bytes, Machine, Region};
+pub use routes::Signposts;
 
 use crate::enumeration::Notes;
 use crate::graph::Graph;
@@ -108,6 +110,7 @@ pub struct Analyser<'a> {
     routine_effort: u64,
     /// Only in a survey for enumeration, which follows no recursion.
     notes: Option<Notes>,
+    times_loop_paths: bool,
 }
 
 impl<'a> Analyser<'a> {
@@ -129,6 +132,7 @@ impl<'a> Analyser<'a> {
             doubted: BTreeMap::new(),
             routine_effort: 0,
             notes: None,
+            times_loop_paths: false,
         };
         let (mut volatile, mut registers) = (Writes::default(), 0);
         for &handler in &program.handlers {
@@ -143,6 +147,12 @@ impl<'a> Analyser<'a> {
                 .is_some_and(|it| it.is_routine() && it.observed.reads & registers == 0)
         });
         analyser
+    }
+
+    /// From now on, also finds [`Timing::loop_paths`], which takes longer.
+    pub fn time_loop_paths(&mut self) {
+        self.times_loop_paths = true;
+        self.summaries.clear();
     }
 
     /// Bounds the function at `entry`, whatever its arguments and the variables hold.
@@ -181,6 +191,9 @@ impl<'a> Analyser<'a> {
                 .longest_masked
                 .max(summary.exit.as_ref().and_then(|exit| exit.masked)),
             loops: observed.loops.clone(),
+            loop_paths: BTreeMap::from_iter(observed.loops.iter().filter_map(|(&header, it)| {
+                Some((header, observed.routes.of_loop(header, it.iteration?)?))
+            })),
             worst_path: exit.map(|exit| exit.trace.steps()).unwrap_or_default(),
             assumptions: observed.assumptions.clone(),
             disproved: self.disproved.clone(),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::routes::RouteTimes;
 use crate::{Assumption, LoopTiming, Masked, Problem};
 
 /// The memory outside its own frame that code may write.
@@ -65,6 +66,7 @@ pub struct Observed {
     pub problems: BTreeSet<Problem>,
     pub assumptions: BTreeSet<Assumption>,
     pub loops: BTreeMap<u64, LoopTiming>,
+    pub routes: RouteTimes,
     /// `None` without a bound.
     pub stack_bytes: Option<u64>,
     pub longest_masked: Option<Masked>,
@@ -112,6 +114,7 @@ impl Observed {
             .loops
             .iter()
             .for_each(|(&header, &timing)| self.note_loop(header, timing));
+        self.routes.include(&callee.routes);
         self.note_masked(callee.longest_masked);
         self.uses_memory |= callee.uses_memory;
     }

@@ -242,7 +242,11 @@ impl<'r, 'a> Run<'r, 'a> {
             .next()
         {
             // A path may wait in the middle of a loop that has several entries.
-            match activation.graph.outermost_loop(position, region.start) {
+            let inner = activation.graph.outermost_loop(position, region.start);
+            if let Some(header) = region.start.checked_sub(1) {
+                self.extend_routes(activation, header, inner.unwrap_or(position), pending);
+            }
+            match inner {
                 Some(header) => self.run_loop(activation, header, pending),
                 None => self.run_block(activation, position, pending),
             }
@@ -347,7 +351,9 @@ impl<'r, 'a> Run<'r, 'a> {
             }
         }
         for (callee, states) in calls {
-            for (resumed, state) in self.call_from(end.address, callee, end.next(), states) {
+            for (resumed, state) in
+                self.call_from(activation, end.address, callee, end.next(), states)
+            {
                 self.go(
                     activation,
                     &block,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::observed::Observed;
-use super::paths::Run;
+use super::paths::{Activation, Run};
 use super::summary::{Context, Summary};
 use super::{Analyser, Effort};
 use crate::enumeration::{Bound, Notes, Survey};
@@ -53,7 +53,7 @@ impl Analyser<'_> {
             observed.stack_bytes = surveyed
                 .stack_bytes
                 .zip(bound.stack_bytes)
-                .map(|(a, b)| a + b);
+                .map(|(a, b)| a.max(b));
             observed.writes = surveyed.writes;
         }
         observed.problems.clear();
@@ -152,6 +152,7 @@ impl Run<'_, '_> {
     /// As [`Run::call`]. A survey also notes what the call at `address` takes.
     pub fn call_from(
         &mut self,
+        activation: &Activation,
         address: u64,
         callee: u64,
         resume: u64,
@@ -162,6 +163,12 @@ impl Run<'_, '_> {
         }
         let mut all = Vec::new();
         for mut state in states {
+            let held = activation
+                .stack_pointer
+                .subtract(&self.machine(&mut state).stack_pointer());
+            let held = held.resize(self.around.layout.stack_pointer_bytes);
+            let bytes = (!held.is_from_frame()).then(|| state.knowledge.range(&held).unsigned().1);
+            self.note(|notes| notes.frame(address, bytes));
             let (start, before) = (
                 state.clock.time.worst,
                 std::mem::take(&mut state.clock.trace),

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Trace;
+use super::routes::Routes;
 use crate::{Masked, Span};
 
 #[derive(Clone, Default)]
@@ -10,6 +11,7 @@ pub struct Clock {
     pub time: Span,
     /// The instructions of the slowest of the paths.
     pub trace: Trace,
+    pub routes: Routes,
     /// For each open loop and iteration, the time that does not count toward it.
     watches: SmallVec<[Span; 8]>,
     /// The same for the stretch with interrupts off.
@@ -54,6 +56,10 @@ impl Clock {
             self.watches[index] = difference(time, elapsed);
         }
         let masked = self.masked().max(other.masked());
+        self.routes = Routes::merged(
+            [(&self.routes, self.time), (&other.routes, other.time)],
+            time,
+        );
         if other.time.worst > self.time.worst {
             self.trace = other.trace;
         }
@@ -66,7 +72,7 @@ impl Clock {
     }
 }
 
-fn difference(a: Span, b: Span) -> Span {
+pub(super) fn difference(a: Span, b: Span) -> Span {
     Span {
         best: a.best.wrapping_sub(b.best),
         worst: a.worst.wrapping_sub(b.worst),

@@ -3,6 +3,7 @@
 mod clock;
 mod memory;
 mod merge;
+mod routes;
 mod trace;
 
 use smallvec::SmallVec;
@@ -10,6 +11,7 @@ use smallvec::SmallVec;
 pub use clock::Clock;
 pub use memory::{Location, Memory, Slot, Use};
 pub use merge::{Distance, Word};
+pub use routes::Route;
 pub use trace::Trace;
 
 use crate::domain::{Byte, Condition, Knowledge, Range, Relation, Value};
