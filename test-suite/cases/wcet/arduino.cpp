@@ -10,6 +10,11 @@
 // CHECK: entry 7 cycles more
 // CHECK: interrupts off
 // CHECK: WInterrupts.c:{{[0-9]+}}: the pointer leads to a function whose address seems to be taken: {{.*}}count_edge
+//
+// Printing has no false recursion, and lacks a bound only for the wait until the buffer has room.
+// RUN: not takt wcet %t greet > out 2> errors && FileCheck %s --check-prefix=PRINT < out
+// RUN: grep -q 'HardwareSerial.cpp.*this loop has no bound' errors && not grep -v HardwareSerial.cpp errors
+// PRINT: stack {{[0-9]+}} bytes
 #include <Arduino.h>
 
 extern "C" void __vector_1(), __vector_7(), __vector_16(), __vector_18(), __vector_19();
@@ -18,7 +23,11 @@ volatile unsigned long edges;
 
 static void count_edge() { edges++; }
 
+extern "C" __attribute__((noinline)) void greet() { Serial.print("hello"); }
+
 int main() {
+  if (edges > 1000)
+    greet();
   attachInterrupt(0, count_edge, RISING);
   tone(8, 440, 5);
   // Only the calls below may run a handler.

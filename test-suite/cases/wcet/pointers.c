@@ -9,7 +9,7 @@
 // RUN: avr-gcc -mmcu=atmega328p -Os -g %s -o %t
 // RUN: takt wcet %t from_table | not grep 'the pointer leads'
 // RUN: takt wcet %t from_variable | FileCheck %s
-// CHECK: the pointer leads to a function whose address seems to be taken: short_job, middle_job, long_job{{$}}
+// CHECK: the pointer leads to a function whose address seems to be taken: short_job, long_job{{$}}
 #include <stdint.h>
 
 uint8_t in_choice;

@@ -157,17 +157,14 @@ impl<'a> Stated<'a> {
         calls.min_by_key(|it| it.0).map(|it| it.1)
     }
 
-    /// The functions whose address is taken, if the instruction at `address` calls through a pointer.
+    /// The functions that the pointer may hold, if the instruction at `address` calls through a pointer.
     pub fn possible_targets(&self, address: u64) -> Option<Vec<u64>> {
-        let pointers = &self.target.pointers;
-        let is_c = self
-            .places
-            .line(address)
-            .is_some_and(|it| it.file.ends_with(".c"));
-        let may_be_virtual = *pointers.calls.get(&address)? && !is_c;
-        let methods = pointers.methods.iter().filter(|_| may_be_virtual);
-        let all = Vec::from_iter(pointers.taken.iter().chain(methods).copied());
-        (!all.is_empty()).then_some(all)
+        let callees = self.target.pointers.calls.get(&address)?;
+        let line = self.places.line(address);
+        let is_c = line.is_some_and(|it| it.file.ends_with(".c"));
+        let methods = callees.methods.iter().filter(|_| !is_c);
+        let all = BTreeSet::from_iter(callees.functions.iter().chain(methods).copied());
+        (!all.is_empty() || callees.is_null).then(|| all.into_iter().collect())
     }
 
     fn source_function(&self, function: u64) -> Option<&'a source::Function> {

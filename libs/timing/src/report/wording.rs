@@ -72,6 +72,9 @@ impl Reporter<'_> {
         let names = names.join(", ");
         match stated {
             Some(_) => format!("the pointer leads to one of: {names}"),
+            None if all.is_empty() => {
+                "the pointer is never set, so this call is not reached".to_owned()
+            }
             None => {
                 format!("the pointer leads to a function whose address seems to be taken: {names}")
             }
@@ -169,12 +172,12 @@ impl Reporter<'_> {
         {
             if let &Assumption::Targets(call) = assumption
                 && self.stated.stated_targets(call).is_none()
+                && let Some(count @ 2..) = self.stated.possible_targets(call).map(|it| it.len())
             {
                 notes.push(Remark {
                     place: self.places.at(call),
                     message: format!(
-                        "this call may have {} targets; to name fewer, {}",
-                        self.stated.possible_targets(call).map_or(0, |it| it.len()),
+                        "this call may have {count} targets; to name fewer, {}",
                         self.problem(wcet::Problem::Target(call)).remedy
                     ),
                 });

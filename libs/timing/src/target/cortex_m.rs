@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use object::elf::{FileHeader32, SHF_ALLOC, SHF_WRITE};
 use object::read::elf::AttributesSection;
@@ -9,7 +10,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionFlags};
 use takt_elf::Image;
 use takt_wcet::{CortexCore, CortexM, Multiplier, Program, Segment};
 
-use super::{Pointers, Processor, Target};
+use super::{Callees, Pointers, Processor, Target};
 use crate::report::Handler;
 use crate::{Error, Options};
 
@@ -101,10 +102,12 @@ fn pointers(program: &Program, loaded: &[(u64, &[u8])]) -> Pointers {
     let halves =
         (program.code.iter()).flat_map(|it| (it.address..).step_by(2).zip(it.bytes.as_chunks().0));
     let calls = halves.filter(|it| u16::from_le_bytes(*it.1) & BLX.0 == BLX.1);
+    let callees = Callees {
+        functions: Arc::new(taken.collect()),
+        ..Callees::default()
+    };
     Pointers {
-        taken: taken.collect(),
-        methods: BTreeSet::new(),
-        calls: calls.map(|it| (it.0, true)).collect(),
+        calls: calls.map(|it| (it.0, callees.clone())).collect(),
         stubs: Vec::new(),
     }
 }

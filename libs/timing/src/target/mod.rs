@@ -5,6 +5,7 @@ mod cortex_m;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use takt_elf::{Image, Machine, Sections};
@@ -48,15 +49,20 @@ pub struct Target {
 
 /// What stands in where analysis cannot tell the value of a pointer to code.
 pub struct Pointers {
-    /// Every function whose address the program may hold, other than as one of `methods`.
-    pub taken: BTreeSet<u64>,
-    /// Those that are known to be in C++'s virtual tables.
-    pub methods: BTreeSet<u64>,
-    /// The instructions that go through a pointer to the start of a function, each with whether
-    /// it may be a virtual call.
-    pub calls: BTreeMap<u64, bool>,
+    /// The instructions that go through a pointer to the start of a function.
+    pub calls: BTreeMap<u64, Callees>,
     /// The linker's jumps to functions that a pointer is too short for, each with its function.
     pub stubs: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Callees {
+    /// Other than as one of `methods`.
+    pub functions: Arc<BTreeSet<u64>>,
+    /// From C++'s virtual tables.
+    pub methods: Arc<BTreeSet<u64>>,
+    /// Nothing but zero is ever stored to the pointer.
+    pub is_null: bool,
 }
 
 pub struct Variable {

@@ -39,15 +39,22 @@ impl Code<'_> {
     /// The target and the cycles of the jump at `address`.
     pub fn jump(&self, address: u64) -> Option<(u64, u64)> {
         let instruction = self.instruction(address)?;
-        let target = match instruction {
-            Instruction::Jump(To::Absolute(target)) => target.into(),
-            Instruction::Jump(To::Relative(offset)) => {
-                let is_code = |at| self.program.code_at(at).is_some();
-                takt_avr::relative_target(address + 2, offset, is_code)
-            }
-            _ => return None,
-        };
+        let target = self.destination(address, instruction);
+        let target = target.filter(|_| matches!(instruction, Instruction::Jump(_)))?;
         Some((target, instruction.cycles(self.device)?.into()))
+    }
+
+    /// Where a jump, a call or a branch at `address` goes, unless a register says.
+    pub fn destination(&self, address: u64, instruction: Instruction) -> Option<u64> {
+        use Instruction::{Branch, Call, Jump};
+        match instruction {
+            Jump(To::Absolute(target)) | Call(To::Absolute(target)) => Some(target.into()),
+            Jump(To::Relative(offset)) | Call(To::Relative(offset)) | Branch { offset, .. } => {
+                let is_code = |at| self.program.code_at(at).is_some();
+                Some(takt_avr::relative_target(address + 2, offset, is_code))
+            }
+            _ => None,
+        }
     }
 
     /// From the request to the vector, when the instruction in progress takes one cycle.

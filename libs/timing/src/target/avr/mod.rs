@@ -51,8 +51,7 @@ pub fn target(image: &Image, sections: &Sections, options: &Options) -> Result<T
         device,
     };
     let handlers = code.handlers(image);
-    let mut pointers = pointers::find(&code, image);
-    pointers.taken.retain(|it| !handlers.contains_key(it));
+    let pointers = pointers::find(&code, image, &handlers);
     let constants = constants::in_ram(&code, image, sections);
     let mut conditions = vec!["data is in internal RAM".to_owned()];
     if !constants.is_empty() {
