@@ -8,6 +8,8 @@
 // WCET: no_test atmega328p gcc -Os -O2 -g within=1.25
 // WCET: descend atmega328p gcc -Os -g within=1.0
 //
+// RUN: for ending in '\r\n' '\r'; do awk -v ORS=$ending 1 %s > copy.c && avr-gcc -mmcu=atmega328p -Os -g copy.c -o %t && \
+// RUN:   takt wcet %t test_first | FileCheck %s --check-prefix=USED || exit; done
 // RUN: cp %s copy.c && avr-gcc -mmcu=atmega328p -Os -g copy.c -o %t
 // RUN: takt wcet %t test_first | FileCheck %s --check-prefix=USED
 // RUN: not takt wcet %t test_first --ignore-pragmas 2>&1 | FileCheck %s --check-prefix=IGNORED

@@ -42,7 +42,12 @@ impl Token {
 impl Tokens {
     pub fn of(text: &str) -> Self {
         let (mut all, mut open, mut branch) = (Self::default(), Vec::<Conditional>::new(), 0);
-        let mut scanner = Scanner::new(text);
+        // As compilers read it.
+        let text = text
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")
+            .replace('\0', " ");
+        let mut scanner = Scanner::new(&text);
         while let Some(words) = scanner.logical_line() {
             let Some(&(first, line)) = words.first() else {
                 continue;
@@ -195,9 +200,7 @@ impl<'t> Scanner<'t> {
         match first {
             '/' if rest.starts_with("/*") => (through("*/"), false),
             '/' if rest.starts_with("//") => (self.escaped_until('\n'), false),
-            '\\' if rest.starts_with("\\\n") || rest.starts_with("\\\r\n") => {
-                (rest.find('\n').unwrap_or(0) + 1, false)
-            }
+            '\\' if rest.starts_with("\\\n") => (2, false),
             'R' if rest.starts_with("R\"") => {
                 let delimiter = rest[2..].split('(').next().unwrap_or_default();
                 (through(&format!("){delimiter}\"")), true)
@@ -222,11 +225,7 @@ impl<'t> Scanner<'t> {
             if !is_escaped && (letter == end || letter == '\n') {
                 return at;
             }
-            is_escaped = if is_escaped {
-                letter == '\r'
-            } else {
-                letter == '\\'
-            };
+            is_escaped = !is_escaped && letter == '\\';
         }
         self.rest.len()
     }
