@@ -11,10 +11,26 @@ use crate::debug::{Reader, Sections, Stab, Unit};
 /// No type that people write is wrapped more often; a damaged one may be wrapped in itself.
 const DEEPEST_TYPE: usize = 32;
 
-/// The addresses of those that C sources define `const` and not `volatile`. Where the sections are
-/// writable, as on AVR, nothing else tells them apart. C++ is left out: a constructor or a `mutable`
-/// member changes a `const` object at run time.
-pub fn constant_variables(file: &object::File, sections: &Sections) -> BTreeSet<u64> {
+/// The variables that are defined `const` and not `volatile`, by address. Where the sections are
+/// writable, as on AVR, nothing else tells them apart.
+#[derive(Default)]
+pub struct Constants {
+    pub of_c: BTreeSet<u64>,
+    /// Code may compute their initial values. Objects are left out, as they may have `mutable` members.
+    pub of_cpp: BTreeSet<u64>,
+}
+
+impl Constants {
+    fn add(&mut self, address: u64, is_c: bool, is_object: bool) {
+        if is_c {
+            self.of_c.insert(address);
+        } else if !is_object {
+            self.of_cpp.insert(address);
+        }
+    }
+}
+
+pub fn constant_variables(file: &object::File, sections: &Sections) -> Constants {
     let globals = file.symbols().filter(|symbol| symbol.is_global());
     let globals = globals.filter_map(|symbol| Some((symbol.name().ok()?, symbol.address())));
     let mut found = from_stabs(sections, &globals.collect());
@@ -43,7 +59,7 @@ pub fn plain_scalars(sections: &Sections) -> BTreeSet<u64> {
     found
 }
 
-fn from_dwarf(unit: Unit, has_cpp: bool, found: &mut BTreeSet<u64>) -> Option<()> {
+fn from_dwarf(unit: Unit, has_cpp: bool, found: &mut Constants) -> Option<()> {
     use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
     let mut entries = unit.entries();
     let root = entries.next_dfs().ok()??;
@@ -53,12 +69,10 @@ fn from_dwarf(unit: Unit, has_cpp: bool, found: &mut BTreeSet<u64>) -> Option<()
         root.attr_value(gimli::DW_AT_language)?,
         AttributeValue::Language(DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)
     );
-    while let Some(entry) = entries.next_dfs().ok()?.filter(|_| is_c && !is_mixed) {
-        found.extend(
-            plain_variable(unit, entry)
-                .filter(|it| it.is_const)
-                .map(|it| it.address),
-        );
+    while let Some(entry) = entries.next_dfs().ok()? {
+        if let Some(variable) = plain_variable(unit, entry).filter(|it| it.is_const) {
+            found.add(variable.address, is_c && !is_mixed, variable.is_object);
+        }
     }
     Some(())
 }
@@ -81,6 +95,8 @@ struct PlainVariable {
     address: u64,
     is_const: bool,
     is_scalar: bool,
+    /// Or an array of objects.
+    is_object: bool,
 }
 
 fn plain_variable<'s>(
@@ -91,6 +107,7 @@ fn plain_variable<'s>(
         address: fixed_address(unit, entry).filter(|_| entry.tag() == gimli::DW_TAG_variable)?,
         is_const: false,
         is_scalar: true,
+        is_object: false,
     };
     let mut entry = entry.clone();
     for _ in 0..DEEPEST_TYPE {
@@ -107,6 +124,7 @@ fn plain_variable<'s>(
             _ => {
                 return Some(PlainVariable {
                     is_scalar: false,
+                    is_object: true,
                     ..variable
                 });
             }
@@ -126,15 +144,15 @@ fn plain_variable<'s>(
 }
 
 /// A variable reads `name:G(0,5)`, and a type is defined where it is first used: `(0,5)=k(0,2)`.
-fn from_stabs(sections: &Sections, globals: &FxHashMap<&str, u64>) -> BTreeSet<u64> {
+fn from_stabs(sections: &Sections, globals: &FxHashMap<&str, u64>) -> Constants {
     const LANGUAGE_C: u16 = 2;
-    let (mut found, mut types, mut is_c) = (BTreeSet::new(), FxHashMap::default(), false);
+    let (mut found, mut types, mut is_c) = (Constants::default(), FxHashMap::default(), false);
     for stab in sections.stabs() {
         if stab.kind == Stab::SOURCE_FILE {
             is_c = stab.detail == LANGUAGE_C;
             types.clear();
         }
-        let Some((name, description)) = stab.text.split_once(':').filter(|_| is_c) else {
+        let Some((name, description)) = stab.text.split_once(':') else {
             continue;
         };
         for (end, _) in description.match_indices(")=") {
@@ -146,13 +164,16 @@ fn from_stabs(sections: &Sections, globals: &FxHashMap<&str, u64>) -> BTreeSet<u
             Stab::STATIC => Some(stab.value),
             _ => None,
         };
-        let is_const = || is_constant_stab(description.get(1..)?, &types);
-        found.extend(address.filter(|_| is_const() == Some(true)));
+        let kind = || constant_stab(description.get(1..)?, &types);
+        if let Some((address, kind)) = address.and_then(|it| Some((it, kind()?))) {
+            found.add(address, is_c, kind.starts_with(['s', 'u', 'x']));
+        }
     }
     found
 }
 
-fn is_constant_stab<'s>(mut text: &'s str, types: &FxHashMap<&str, &'s str>) -> Option<bool> {
+/// If the type is `const`, the description of its elements.
+fn constant_stab<'s>(mut text: &'s str, types: &FxHashMap<&str, &'s str>) -> Option<&'s str> {
     let mut is_const = false;
     for _ in 0..DEEPEST_TYPE {
         text = match text.split_at_checked(1)? {
@@ -161,14 +182,14 @@ fn is_constant_stab<'s>(mut text: &'s str, types: &FxHashMap<&str, &'s str>) -> 
                 is_const = true;
                 rest
             }
-            ("B", _) => return Some(false),
+            ("B", _) => return None,
             // The index's type, which may be defined here as a range, two limits, and the element.
             ("a", rest) => {
                 let defines_index = rest.split_once(')')?.1.starts_with('=');
                 let fields = if defines_index { 6 } else { 3 };
                 rest.splitn(fields + 1, ';').nth(fields)?
             }
-            _ => return Some(is_const),
+            _ => return is_const.then_some(text),
         };
     }
     None

@@ -7,6 +7,7 @@ use takt_avr::{Address, Instruction};
 use takt_elf::{Image, Sections};
 use takt_wcet::Segment;
 
+use super::pointers::immediates;
 use super::{Code, DATA_SPACE};
 
 /// C++'s virtual tables, and the tables that gcc makes of a `switch`.
@@ -22,7 +23,9 @@ pub fn in_ram(code: &Code, image: &Image, sections: &Sections) -> Vec<Segment> {
     let offset = |address: u64| address.saturating_sub(start).min(bytes.len() as u64) as usize;
     // Addresses in DWARF may have only the 16 bits of a pointer.
     let declared = takt_elf::constant_variables(&image.file, sections);
-    let declared = BTreeSet::from_iter(declared.iter().map(|it| it | DATA_SPACE.start));
+    let [of_c, of_cpp] = [declared.of_c, declared.of_cpp]
+        .map(|it| BTreeSet::from_iter(it.iter().map(|it| it | DATA_SPACE.start)));
+    let is_fixed = fixed_at_link_time(code, image);
     let symbols = image.file.symbols().filter(|symbol| {
         symbol.section_index() == Some(section.index())
             && symbol.kind() != SymbolKind::Section
@@ -43,7 +46,9 @@ pub fn in_ram(code: &Code, image: &Image, sections: &Sections) -> Vec<Segment> {
         };
         let name = symbol.name().unwrap_or_default();
         let is_table = CONSTANT_PREFIXES.iter().any(|it| name.starts_with(it));
-        let is_declared = symbol.size() > 0 && declared.contains(&symbol.address());
+        let is_declared = symbol.size() > 0
+            && (of_c.contains(&symbol.address())
+                || of_cpp.contains(&symbol.address()) && is_fixed(symbol));
         is_constant[first..end].fill(is_table || is_declared);
         borders.insert(end);
     }
@@ -82,4 +87,36 @@ pub fn in_ram(code: &Code, image: &Image, sections: &Sections) -> Vec<Segment> {
         first += run.len();
     }
     segments
+}
+
+/// Whether no code computes the initial value of a C++ variable. That of a function's or a template's
+/// variable has a guard, and any other is computed at start-up.
+fn fixed_at_link_time(code: &Code, image: &Image) -> impl Fn(&object::Symbol) -> bool {
+    let plain = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
+    let names = image.file.symbols().filter_map(|it| it.name().ok());
+    let guarded = BTreeSet::from_iter(names.filter_map(|it| it.strip_prefix("_ZGV")).map(plain));
+    let mut used = BTreeSet::new();
+    for function in &code.program.functions {
+        if [
+            "_GLOBAL__",
+            "__static_initialization",
+            "__cxx_global_var_init",
+        ]
+        .iter()
+        .any(|it| function.name.contains(it))
+        {
+            let body =
+                code.instructions(function.address..function.address.saturating_add(function.size));
+            used.extend(
+                immediates(body.map(|it| it.1))
+                    .into_iter()
+                    .map(|it| DATA_SPACE.start + u64::from(it)),
+            );
+        }
+    }
+    move |symbol| {
+        let name = symbol.name().unwrap_or_default().strip_prefix("_Z");
+        let bytes = symbol.address()..symbol.address().saturating_add(symbol.size());
+        name.is_none_or(|it| !guarded.contains(&plain(it))) && used.range(bytes).next().is_none()
+    }
 }

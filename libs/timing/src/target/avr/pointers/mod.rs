@@ -20,7 +20,7 @@ use takt_elf::{Image, Symbol};
 use super::{Code, DATA_SPACE, symbol};
 use crate::report::Handler;
 use crate::target::{Callees, Pointers};
-use immediates::immediates;
+pub use immediates::immediates;
 use listing::Listing;
 use origins::{Base, Origins, Tracer};
 use variables::Variables;
