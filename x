@@ -8,7 +8,7 @@ readonly BUILD_PACKAGES=(
 )
 readonly SIMULATOR_PACKAGES=(
     libelf-dev libsimavr-dev libunicorn-dev llvm-22-tools
-    gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr
+    gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli
 )
 readonly LINT_PACKAGES=(shellcheck)
 

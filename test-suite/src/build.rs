@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 use std::sync::Mutex;
-use takt_simulator::{Simulator, Target};
+use takt_simulator::{Board, Simulator, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compiler {
@@ -144,10 +144,18 @@ impl Build {
     }
 
     pub fn load(&self, folder: &Path) -> Result<Simulator> {
+        Ok(Simulator::load(self.target, &self.link_in(folder)?)?)
+    }
+
+    pub fn load_board(&self, folder: &Path) -> Result<Board> {
+        Ok(Board::load(self.target, &self.link_in(folder)?)?)
+    }
+
+    fn link_in(&self, folder: &Path) -> Result<PathBuf> {
         std::fs::create_dir_all(folder)?;
         let elf = self.elf_in(folder);
         self.link(&elf)?;
-        Ok(Simulator::load(self.target, &elf)?)
+        Ok(elf)
     }
 }
 

@@ -115,7 +115,9 @@ fn same_effects(
         actual.result,
         expected.result
     );
-    same_variables(ordinary, single_path)?;
+    same_variables([ordinary.program(), single_path.program()], |name| {
+        Ok([ordinary.read(name)?, single_path.read(name)?])
+    })?;
 
     let program = single_path.program();
     let expected_devices = accesses_to(DEVICE_PREFIX, &expected, ordinary.program());
@@ -131,11 +133,14 @@ fn same_effects(
 }
 
 /// Compares the global variables that both builds have, after a run of each.
-fn same_variables(ordinary: &Simulator, other: &Simulator) -> Result<()> {
-    let is_shared = |name: &&str| other.program().symbol(name).is_ok();
-    let names = ordinary.program().global_variables().map(|v| &*v.name);
+pub fn same_variables(
+    [ordinary, other]: [&Program; 2],
+    read: impl Fn(&str) -> Result<[Vec<u8>; 2]>,
+) -> Result<()> {
+    let is_shared = |name: &&str| other.symbol(name).is_ok();
+    let names = ordinary.global_variables().map(|v| &*v.name);
     for name in names.filter(is_shared) {
-        let (expected, actual) = (ordinary.read(name)?, other.read(name)?);
+        let [expected, actual] = read(name)?;
         ensure!(
             expected == actual,
             "`{name}` ends as {}, but as {} in the ordinary build",
@@ -148,13 +153,17 @@ fn same_variables(ordinary: &Simulator, other: &Simulator) -> Result<()> {
 
 /// Runs a program, naming the function in which any fault occurs.
 pub fn run(simulator: &mut Simulator, request: &Request) -> Result<Outcome> {
-    simulator.run(request).map_err(|error| match error {
+    let outcome = simulator.run(request);
+    outcome.map_err(|error| located(error, simulator.program()))
+}
+
+pub fn located(error: Error, program: &Program) -> anyhow::Error {
+    match error {
         Error::Fault { pc, fault } => {
-            let place = simulator.program().describe(pc);
-            anyhow!("the instruction at {place} {fault}")
+            anyhow!("the instruction at {} {fault}", program.describe(pc))
         }
         other => other.into(),
-    })
+    }
 }
 
 /// The accesses to objects whose names have the prefix, each with the object and offset.
@@ -175,6 +184,6 @@ fn accesses_to<'a>(
         .collect()
 }
 
-fn first_difference<T: PartialEq>(a: &[T], b: &[T]) -> Option<usize> {
+pub fn first_difference<T: PartialEq>(a: &[T], b: &[T]) -> Option<usize> {
     (a != b).then(|| a.iter().zip(b).take_while(|(a, b)| a == b).count())
 }

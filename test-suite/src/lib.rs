@@ -11,6 +11,7 @@ pub mod fuzz;
 pub mod generator;
 pub mod grammar;
 pub mod inputs;
+pub mod timed;
 pub mod tools;
 
 use std::ops::Range;

@@ -10,6 +10,7 @@ mod recorder;
 mod target;
 mod unicorn;
 
+pub use avr::board::{Board, Event, Transfer, World};
 pub use program::{Program, Symbol};
 pub use recorder::{Access, Call, Detail, Direction};
 pub use target::Target;
@@ -97,6 +98,29 @@ trait Machine {
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error>;
     /// Runs until `main` returns, and gives its result.
     fn finish(&mut self, recorder: &mut Recorder) -> Result<i32, Error>;
+
+    fn start(&mut self, program: &Program, inputs: &[Input], junk: u8) -> Result<(), Error> {
+        self.restart(junk)?;
+        for Input { name, bytes } in inputs {
+            let object = program.symbol(name)?;
+            if bytes.len() as u64 > object.size {
+                return Err(Error::InputSize {
+                    name: name.clone(),
+                    size: object.size,
+                    given: bytes.len(),
+                });
+            }
+            self.write(object.address, bytes)?;
+        }
+        Ok(())
+    }
+
+    fn object(&self, program: &Program, name: &str) -> Result<Vec<u8>, Error> {
+        let object = program.symbol(name)?;
+        let mut bytes = vec![0; object.size as usize];
+        self.read(object.address, &mut bytes)?;
+        Ok(bytes)
+    }
 }
 
 pub struct Simulator {
@@ -119,18 +143,7 @@ impl Simulator {
     }
 
     pub fn run(&mut self, request: &Request) -> Result<Outcome, Error> {
-        self.machine.restart(request.junk)?;
-        for Input { name, bytes } in request.inputs {
-            let object = self.program.symbol(name)?;
-            if bytes.len() as u64 > object.size {
-                return Err(Error::InputSize {
-                    name: name.clone(),
-                    size: object.size,
-                    given: bytes.len(),
-                });
-            }
-            self.machine.write(object.address, bytes)?;
-        }
+        (self.machine).start(&self.program, request.inputs, request.junk)?;
         let entry = self.program.symbol(request.function)?.address;
         let mut recorder = Recorder::new(entry, request.detail, request.instruction_limit);
         let result = self.machine.finish(&mut recorder)?;
@@ -147,9 +160,6 @@ impl Simulator {
 
     /// The contents of an object, as the last run left them.
     pub fn read(&self, name: &str) -> Result<Vec<u8>, Error> {
-        let object = self.program.symbol(name)?;
-        let mut bytes = vec![0; object.size as usize];
-        self.machine.read(object.address, &mut bytes)?;
-        Ok(bytes)
+        self.machine.object(&self.program, name)
     }
 }

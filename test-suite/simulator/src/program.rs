@@ -5,6 +5,7 @@ use object::read::elf::{ElfFile, ElfFile32, ElfFile64, FileHeader, ProgramHeader
 use object::{Architecture, Endianness, FileKind, Object, ObjectSection, ObjectSymbol};
 use object::{SectionKind, SymbolKind, elf};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,11 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// Where an AVR instruction finds an object in RAM.
+    pub fn data_addresses(&self) -> Range<u16> {
+        self.address as u16..(self.address + self.size) as u16
+    }
+
     pub fn contains(&self, address: u64) -> bool {
         (self.address..self.address + self.size).contains(&address)
     }
@@ -36,7 +42,7 @@ pub(crate) struct Segment {
 pub struct Program {
     pub(crate) segments: Vec<Segment>,
     symbols: BTreeMap<String, Symbol>,
-    code_size: u64,
+    code_sections: BTreeMap<String, Range<u64>>,
 }
 
 impl Program {
@@ -85,10 +91,14 @@ impl Program {
         });
 
         let code = file.sections().filter(|s| s.kind() == SectionKind::Text);
+        let code = code.map(|section| {
+            let name = section.name().unwrap_or_default().to_owned();
+            (name, section.address()..section.address() + section.size())
+        });
         Program {
             segments,
             symbols: symbols.map(|s| (s.name.clone(), s)).collect(),
-            code_size: code.map(|section| section.size()).sum(),
+            code_sections: code.collect(),
         }
     }
 
@@ -126,6 +136,14 @@ impl Program {
 
     /// The bytes in executable sections.
     pub fn code_size(&self) -> u64 {
-        self.code_size
+        self.code_sections
+            .values()
+            .map(|it| it.end - it.start)
+            .sum()
+    }
+
+    /// The addresses of an executable section.
+    pub fn code_section(&self, name: &str) -> Option<Range<u64>> {
+        self.code_sections.get(name).cloned()
     }
 }

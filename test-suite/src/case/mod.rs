@@ -4,6 +4,7 @@ mod options;
 mod reject;
 mod shell;
 pub mod single_path;
+pub mod timed;
 pub mod wcet;
 
 pub use options::Options;
@@ -23,13 +24,15 @@ enum Keyword {
     Run,
     SinglePath,
     Reject,
+    Timed,
     Wcet,
 }
 
-const KEYWORDS: [(&str, Keyword); 4] = [
+const KEYWORDS: [(&str, Keyword); 5] = [
     ("RUN:", Keyword::Run),
     ("SINGLE-PATH:", Keyword::SinglePath),
     ("REJECT:", Keyword::Reject),
+    ("TIMED:", Keyword::Timed),
     ("WCET:", Keyword::Wcet),
 ];
 
@@ -73,6 +76,8 @@ pub fn run(path: &Path) -> Result<()> {
             Keyword::Run => shell::run(&directive.text, &path, scratch.path()),
             Keyword::Reject => Options::parse(&path, words)
                 .and_then(|options| reject::check(&options, &source, scratch.path())),
+            Keyword::Timed => Options::parse(&path, words)
+                .and_then(|options| timed::check(&options, scratch.path())),
             Keyword::Wcet => words
                 .next()
                 .ok_or_else(|| anyhow!("name the function to measure"))

@@ -58,7 +58,7 @@ impl<'a> Checker<'a> {
 
 /// Stock clang miscompiles for AVR at `-O0` and on devices with a 3-byte PC, so one device at
 /// `-Os` gives the results for all of them.
-fn reference_for(build: &Build) -> Build {
+pub(super) fn reference_for(build: &Build) -> Build {
     let needs_takt = |flag: &String| flag.starts_with("-ftakt-") || flag.starts_with("-flto");
     let flags = build.flags.iter().filter(|flag| !needs_takt(flag));
     Build {

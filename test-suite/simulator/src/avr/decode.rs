@@ -5,8 +5,8 @@ use crate::Direction;
 const X: usize = 26;
 const Y: usize = 28;
 const Z: usize = 30;
-const IO_START: usize = 0x20;
-const RAMPZ: usize = 0x5b;
+pub const IO_START: usize = 0x20;
+pub const RAMPZ: usize = 0x5b;
 pub const STACK_POINTER: usize = 0x5d;
 
 pub enum Operand {
@@ -81,4 +81,18 @@ pub fn operand(opcode: u16, next_word: u16, data: &[u8]) -> Option<Operand> {
 /// `call`, `rcall`, `icall`, `eicall`, `ret` or `reti`: those that move a return address.
 pub fn moves_return_address(opcode: u16) -> bool {
     opcode & 0xfe0e == 0x940e || opcode & 0xf000 == 0xd000 || opcode & 0xffee == 0x9508
+}
+
+/// The cycles until an instruction with a data operand has accessed it. A skip has done so before
+/// it passes over anything.
+pub fn cycles_to_access(opcode: u16) -> u64 {
+    match is_skip(opcode) || opcode & 0xf000 == 0xb000 {
+        true => 1,
+        false => 2,
+    }
+}
+
+/// The register that an instruction which writes data stores. `sbi` and `cbi` have none.
+pub fn stored_register(opcode: u16) -> Option<usize> {
+    (opcode & 0xfc00 != 0x9800).then_some(usize::from(opcode >> 4 & 0x1f))
 }

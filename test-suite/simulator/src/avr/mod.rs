@@ -3,6 +3,7 @@
 //! The start-up code runs once, and each run resumes from a snapshot at `main`. Every access is
 //! checked before it is made, so a wild pointer is a [`Fault`] and never damages the simulator.
 
+pub mod board;
 #[cfg(test)]
 mod costs;
 mod decode;
@@ -131,6 +132,11 @@ impl Avr {
         }
     }
 
+    fn result(&self) -> i32 {
+        let result = decode::word(self.core.data(), RESULT_REGISTER);
+        result.cast_signed().into()
+    }
+
     fn ram_range(&self, address: u64, length: usize) -> Result<Range<usize>, Error> {
         let start = address.checked_sub(DATA_SPACE.start);
         start
@@ -184,7 +190,6 @@ impl Machine for Avr {
 
     fn finish(&mut self, recorder: &mut Recorder) -> Result<i32, Error> {
         self.run_to(self.core.pending_return().address, recorder)?;
-        let result = decode::word(self.core.data(), RESULT_REGISTER);
-        Ok(result.cast_signed().into())
+        Ok(self.result())
     }
 }

@@ -17,7 +17,8 @@ struct Fields {
     return_address_size: usize,
     flags: *mut [u8; 8],
     pc: *mut u32,
-    cycle: *const u64,
+    cycle: *mut u64,
+    running_handlers: *const u8,
 }
 
 unsafe extern "C" {
@@ -27,14 +28,18 @@ unsafe extern "C" {
     fn free(memory: NonNull<c_void>);
     fn takt_avr_fields(avr: NonNull<c_void>) -> Fields;
     fn takt_avr_step(avr: NonNull<c_void>) -> bool;
+    fn takt_avr_never_sleep(avr: NonNull<c_void>);
+    fn takt_avr_receive(avr: NonNull<c_void>, byte: u8);
     fn takt_avr_silence();
 }
+
+const INTERRUPT_FLAG: usize = 7;
 
 /// simavr does not promise that cores can be made on several threads at once.
 static CREATION: Mutex<()> = Mutex::new(());
 
 /// Every pointer in `fields` is valid until `avr` is terminated, and simavr changes what they
-/// point to only in `step`, which takes `&mut self`.
+/// point to only in methods that take `&mut self`.
 pub struct Core {
     avr: NonNull<c_void>,
     fields: Fields,
@@ -55,9 +60,10 @@ impl Core {
         unsafe {
             takt_avr_silence();
             let avr = avr_make_mcu_by_name(name.as_ptr())?;
-            (avr_init(avr) == 0).then(|| Core {
-                avr,
-                fields: takt_avr_fields(avr),
+            (avr_init(avr) == 0).then(|| {
+                takt_avr_never_sleep(avr);
+                let fields = takt_avr_fields(avr);
+                Core { avr, fields }
             })
         }
     }
@@ -108,6 +114,33 @@ impl Core {
     pub fn cycles(&self) -> u64 {
         // SAFETY: see `Core`.
         unsafe { *self.fields.cycle }
+    }
+
+    pub fn stall(&mut self, cycles: u64) {
+        // SAFETY: see `Core`.
+        unsafe { *self.fields.cycle += cycles }
+    }
+
+    pub fn interrupts_are_on(&self) -> bool {
+        // SAFETY: see `Core`.
+        unsafe { (*self.fields.flags)[INTERRUPT_FLAG] != 0 }
+    }
+
+    pub fn turn_interrupts_on(&mut self) {
+        // SAFETY: see `Core`.
+        unsafe { (*self.fields.flags)[INTERRUPT_FLAG] = 1 }
+    }
+
+    /// How many interrupt handlers have started and not returned.
+    pub fn running_handlers(&self) -> u8 {
+        // SAFETY: see `Core`.
+        unsafe { *self.fields.running_handlers }
+    }
+
+    /// The byte starts to arrive at the first UART, if there is one.
+    pub fn receive(&mut self, byte: u8) {
+        // SAFETY: `avr` is live, and simavr ignores a signal that the device lacks.
+        unsafe { takt_avr_receive(self.avr, byte) }
     }
 
     pub fn snapshot(&self) -> Snapshot {
