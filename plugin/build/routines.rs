@@ -1,6 +1,7 @@
 //! Compiles `runtime/routines` into what `src/single_path/operations/library.rs` embeds: bitcode
 //! for each family of targets, and a table of assembly texts for each kind of AVR.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -55,7 +56,7 @@ fn compile_portable(target: &[&str], has_multiplier: bool, output: &Path) {
         .arg(Path::new(SOURCES).join("routines.c")));
 }
 
-/// A Rust slice of each routine's name and text. `ROUTINE name` starts one; what comes before the
+/// A Rust slice of each routine's name, text and code. `ROUTINE name` starts one; what comes before the
 /// first in a file is that file's macros, which each of its routines gets.
 fn assembly_table(device: &str) -> String {
     let mut table = String::from("&[\n");
@@ -68,10 +69,37 @@ fn assembly_table(device: &str) -> String {
         for piece in pieces {
             let (name, body) = piece.split_once('\n').expect("a routine has a body");
             let text = self_contained(macros, body);
-            writeln!(table, "({:?}, {text:?}),", name.trim()).expect("a string grows");
+            let (name, code) = (name.trim(), machine_code(&text, device));
+            writeln!(table, "({name:?}, {text:?}, &{code:?}),").expect("a string grows");
         }
     }
     table + "]"
+}
+
+/// From the assembler's listing, since an object file leaves even branches to the linker.
+fn machine_code(text: &str, device: &str) -> Vec<u8> {
+    const BRNE: u16 = 0xf401;
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let source = out.join("routine.s");
+    fs::write(&source, text).expect("OUT_DIR is writable");
+    let listing = run(Command::new("clang-22")
+        .args(["-cc1as", "-triple", "avr", "-target-cpu", device])
+        .args(["-filetype", "asm", "-show-encoding", "-o", "-"])
+        .arg(source));
+    let (mut code, mut labels) = (Vec::new(), HashMap::new());
+    for line in listing.lines().map(str::trim) {
+        if let Some(label) = line.strip_suffix(':') {
+            labels.insert(label, code.len());
+        } else if let ["brne", label, ..] = Vec::from_iter(line.split_whitespace())[..] {
+            let words = ((code.len() - labels[label]) / 2 + 1) as u16;
+            code.extend((BRNE | (words.wrapping_neg() & 0x7f) << 3).to_le_bytes());
+        } else if let Some((_, bytes)) = line.split_once("encoding: [") {
+            let byte = |text: &str| u8::from_str_radix(text.strip_prefix("0x")?, 16).ok();
+            let bytes = bytes.trim_end_matches(']').split(',').map(byte);
+            code.extend(bytes.map(|it| it.expect("a routine's only fixups are in `brne`")));
+        }
+    }
+    code
 }
 
 /// Macros outlive a piece of inline assembly, so each piece removes those that it defined.

@@ -2,6 +2,8 @@
 
 use takt_avr::Port;
 
+use takt_avr::{Core, Device};
+
 use crate::bridge::ir::{Function, TargetMachine, Value};
 use crate::error::Error;
 use crate::machine::Means;
@@ -63,6 +65,18 @@ impl<'m> Target<'m> {
     /// Whether input must stay out of addresses and of instructions whose latency varies.
     pub fn is_hardened(&self) -> bool {
         Means::of(self.function) == Means::Hardened
+    }
+
+    /// An AVR whose code can be padded.
+    pub fn padded_device(&self) -> Option<Device> {
+        let cpu = self.function.string_attribute("target-cpu");
+        let core = match cpu.is_some_and(|cpu| cpu.starts_with("atxmega")) {
+            _ if self.has("memmappedregs") => Core::Classic,
+            true => Core::Xmega,
+            false => self.has("xmega3").then_some(Core::Xt)?,
+        };
+        let wide_pc = self.has("eijmpcall");
+        Some(Device { core, wide_pc })
     }
 
     pub fn is_avr(&self) -> bool {

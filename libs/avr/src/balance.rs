@@ -1,9 +1,9 @@
 //! Pads the edges of a function until all paths between two points take the same time.
 //!
 //! Each block starts at the time of the longest path to it, and an edge that would come early gets
-//! the difference as a delay. The back edges to a header are made equal among themselves, and so are
-//! the returns. Padding moves code, which may put a branch out of reach, and a longer branch takes
-//! longer. So this also chooses the form of every branch, and repeats until none has to grow.
+//! the difference as a delay. The back edges to a header are made equal among themselves, which gives
+//! the loop a *period*. Padding moves code, which may put a branch out of reach, and a longer branch
+//! takes longer. So this also chooses the form of every branch, and repeats until none has to grow.
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use takt_flow::{Graph, Node};
@@ -25,9 +25,11 @@ pub struct Block {
     /// Where control goes otherwise.
     pub next: Option<Node>,
     pub returns: bool,
-    /// Its time does not matter, so no other path waits for it.
-    pub is_exempt: bool,
-    /// What a delay at its start may change.
+    /// Whether the edges from it have to arrive on time. Others get no delay, and none waits for them.
+    pub is_timed: bool,
+    /// The headers of the loops that were left before it, each with the periods to add to its time.
+    pub repeats: Vec<(Node, u32)>,
+    /// What a delay before it may change.
     pub dead: Locations,
 }
 
@@ -73,11 +75,14 @@ enum Side {
     Next,
 }
 
-/// The cycles to add at the start of a block, and on each of its sides.
-#[derive(Clone, Copy, Default)]
-struct Slack {
-    start: u32,
-    sides: [u32; 2],
+/// The cycles to add on each side of a block.
+type Slack = [u32; 2];
+
+pub struct Plan {
+    /// The new code of each block.
+    pub code: PrimaryMap<Node, Vec<Piece>>,
+    /// By the header of each loop whose blocks are timed.
+    pub periods: SecondaryMap<Node, u32>,
 }
 
 struct Balancer<'a> {
@@ -87,20 +92,21 @@ struct Balancer<'a> {
     device: Device,
 }
 
-/// Gives the new code of each block. Without `has_long_jumps`, a short jump reaches everywhere.
-pub fn balance(
-    blocks: &PrimaryMap<Node, Block>,
-    device: Device,
-    has_long_jumps: bool,
-) -> PrimaryMap<Node, Vec<Piece>> {
+/// Without `has_long_jumps`, a short jump reaches everywhere.
+pub fn balance(blocks: &PrimaryMap<Node, Block>, device: Device, has_long_jumps: bool) -> Plan {
     let mut balancer = Balancer {
         blocks,
         order: reverse_postorder(&graph(blocks)),
         forms: SecondaryMap::new(),
         device,
     };
+    let mut periods = SecondaryMap::new();
     loop {
-        let slack = balancer.slack();
+        // A period depends on those of the loops inside it.
+        let (slack, found) = balancer.slack(&periods);
+        if std::mem::replace(&mut periods, found) != periods {
+            continue;
+        }
         let code = blocks.keys().map(|node| balancer.pieces(node, slack[node]));
         let mut code: PrimaryMap<Node, _> = code.collect();
         for node in blocks.keys() {
@@ -110,7 +116,7 @@ pub fn balance(
             }
         }
         if !balancer.grow(&code, &slack, has_long_jumps) {
-            return code;
+            return Plan { code, periods };
         }
     }
 }
@@ -165,30 +171,36 @@ impl Balancer<'_> {
         self.blocks[node].next == Some(Node::new(node.index() + 1))
     }
 
-    fn slack(&self) -> SecondaryMap<Node, Slack> {
+    /// Also gives the periods that follow from these.
+    fn slack(
+        &self,
+        periods: &SecondaryMap<Node, u32>,
+    ) -> (SecondaryMap<Node, Slack>, SecondaryMap<Node, u32>) {
         let (mut start, mut again) = (SecondaryMap::new(), SecondaryMap::new());
-        let (mut passed, mut arrivals, mut returns) = (EntitySet::new(), Vec::new(), Vec::new());
+        let (mut passed, mut arrivals) = (EntitySet::new(), Vec::new());
         for &node in &self.order {
             passed.insert(node);
             let block = &self.blocks[node];
-            let end: u32 = start[node] + block.cycles;
-            returns.extend(block.returns.then_some((node, end)));
-            for (side, to) in self.sides(node).filter(|_| !block.is_exempt) {
+            let repeats = block.repeats.iter();
+            let repeated: u32 = repeats
+                .map(|&(header, times)| times * periods[header])
+                .sum();
+            let end: u32 = start[node] + block.cycles + repeated;
+            for (side, to) in self.sides(node).filter(|_| block.is_timed) {
                 let (time, is_back) = (end + self.cycles(node, side), passed.contains(to));
                 let latest = &mut (if is_back { &mut again } else { &mut start })[to];
                 *latest = time.max(*latest);
                 arrivals.push((node, side, to, time, is_back));
             }
         }
-        let mut slack = SecondaryMap::<Node, Slack>::new();
+        let (mut slack, mut periods) = (SecondaryMap::<Node, Slack>::new(), SecondaryMap::new());
         for (node, side, to, time, is_back) in arrivals {
-            slack[node].sides[side as usize] = if is_back { again[to] } else { start[to] } - time;
+            slack[node][side as usize] = if is_back { again[to] } else { start[to] } - time;
+            if is_back {
+                periods[to] = again[to].saturating_sub(start[to]);
+            }
         }
-        let last = returns.iter().map(|&(_, end)| end).max().unwrap_or(0);
-        for (node, end) in returns {
-            slack[node].start = last - end;
-        }
-        slack
+        (slack, periods)
     }
 
     fn delay(&self, cycles: u32, before: Node) -> Option<Piece> {
@@ -206,13 +218,12 @@ impl Balancer<'_> {
             true => Some(Piece::LongJump(to)),
             false => Some(Piece::Jump { from: node, to }),
         };
-        let delay = self.delay(slack.sides[side as usize], to);
+        let delay = self.delay(slack[side as usize], to);
         delay.into_iter().chain(jump).collect()
     }
 
     fn pieces(&self, node: Node, slack: Slack) -> Vec<Piece> {
-        let mut pieces = Vec::from_iter(self.delay(slack.start, node));
-        pieces.push(Piece::Body);
+        let mut pieces = vec![Piece::Body];
         match (self.blocks[node].taken, self.forms[node].branch) {
             (None, _) => {}
             (Some(to), Branch::Direct) => pieces.push(Piece::Branch(to)),
@@ -259,7 +270,7 @@ impl Balancer<'_> {
         }
         let mut changed = false;
         for (node, piece, end) in placed {
-            let wait = slack[node].sides[Side::Taken as usize];
+            let wait = slack[node][Side::Taken as usize];
             match *piece {
                 Piece::Branch(to) if wait > 0 || !BRANCH_REACH.contains(&(starts[to] - end)) => {
                     let after = gaps.partition_point(|&(_, at)| at < end);

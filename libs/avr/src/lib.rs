@@ -18,6 +18,7 @@ pub mod padding;
 mod parse;
 mod register;
 mod rename;
+pub mod routine;
 
 pub use cell::{Cell, Cells};
 pub use cycles::{Core, Device, Space};

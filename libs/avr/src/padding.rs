@@ -3,13 +3,13 @@
 //! Every instruction here costs the same on every core. [`assembly`] gives jumps and branches as
 //! numbers, which no assembler or linker can relax.
 
-use crate::{Flag, ImmediateOp, Instruction, Locations, Port, Reg, Target, UnaryOp};
+use crate::{Device, Flag, ImmediateOp, Instruction, Locations, Port, Reg, Target, UnaryOp};
 
 const TWO_CYCLES: Instruction = Instruction::Jump(Target::Relative(0));
 
 /// Takes exactly `cycles`, and changes only what is `dead`. Where that is too little for a loop, a
 /// long delay saves up to three bytes on the stack.
-pub fn delay(cycles: u32, dead: Locations, device: crate::Device) -> Vec<Instruction> {
+pub fn delay(cycles: u32, dead: Locations, device: Device) -> Vec<Instruction> {
     let looped = [1, 2].into_iter().filter_map(|width| {
         let (mut code, spent) = counted(cycles, width, dead, device)?;
         code.extend(delay(cycles - spent, dead, device));
@@ -31,22 +31,14 @@ fn counted(
     cycles: u32,
     width: usize,
     dead: Locations,
-    device: crate::Device,
+    device: Device,
 ) -> Option<(Vec<Instruction>, u32)> {
     /// Beyond this many, a wider counter is shorter than one loop after another.
     const MOST_NARROW_LOOPS: u32 = 2;
     let mut counter: Vec<Reg> = Reg::all().rev().filter(|reg| reg.is_upper()).collect();
     counter.sort_by_key(|&reg| !dead.contains(reg));
     counter.truncate(width);
-    let immediate = |op, d, k| Instruction::Immediate { op, d, k };
-    let (op, d) = (UnaryOp::Dec, counter[0]);
-    let step = match counter[..] {
-        [low, high] => vec![
-            immediate(ImmediateOp::Subi, low, 1),
-            immediate(ImmediateOp::Sbci, high, 0),
-        ],
-        _ => vec![Instruction::Unary { op, d }],
-    };
+    let (d, step) = (counter[0], decrement(&counter));
 
     let borrowed = counter.iter().copied().filter(|&reg| !dead.contains(reg));
     let mut save: Vec<_> = borrowed.clone().map(Instruction::Push).collect();
@@ -78,14 +70,70 @@ fn counted(
     Some((code, fixed + rounds * period))
 }
 
-/// The text of a [`delay`].
+fn immediate(op: ImmediateOp, d: Reg, k: u8) -> Instruction {
+    Instruction::Immediate { op, d, k }
+}
+
+/// Takes a cycle for each byte, and sets the zero flag. Two bytes must be in upper registers.
+fn decrement(counter: &[Reg]) -> Vec<Instruction> {
+    let (op, d) = (UnaryOp::Dec, counter[0]);
+    match *counter {
+        [low, high] => vec![
+            immediate(ImmediateOp::Subi, low, 1),
+            immediate(ImmediateOp::Sbci, high, 0),
+        ],
+        _ => vec![Instruction::Unary { op, d }],
+    }
+}
+
+/// A delay whose length is in a counter of one or two bytes, which it takes to zero.
+pub struct Countdown {
+    /// The least significant first. Two bytes must be in upper registers.
+    pub counter: Vec<Reg>,
+    /// What else it may change, besides the flags.
+    pub dead: Locations,
+}
+
+impl Countdown {
+    /// No [`Countdown::code`] for a period below 2^18 is longer.
+    pub const MOST_BYTES: u32 = 32;
+
+    /// Its time when the counter is one.
+    pub fn least_cycles(&self) -> u32 {
+        self.counter.len() as u32 + 2
+    }
+
+    pub fn least_period(&self) -> u32 {
+        self.least_cycles() + 1
+    }
+
+    /// Takes `period` cycles more for each that the counter has beyond one. `None` if that is less
+    /// than the least.
+    pub fn code(&self, period: u32, device: Device) -> Option<Vec<Instruction>> {
+        let cycles = period.checked_sub(self.least_period())?;
+        let wait = delay(cycles, self.dead | Locations::FLAGS, device);
+        let mut code = decrement(&self.counter);
+        code.push(Instruction::Branch {
+            flag: Flag::Z,
+            set: true,
+            offset: 2 * (wait.len() as i16 + 1),
+        });
+        code.extend(wait);
+        let back = -2 * (code.len() as i16 + 1);
+        code.push(Instruction::Jump(Target::Relative(back)));
+        Some(code)
+    }
+}
+
+/// The text of a [`delay`] or a [`Countdown`].
 pub fn assembly(code: &[Instruction]) -> String {
-    const RJMP: i16 = 0xc000_u16 as i16;
-    const BRNE: i16 = 0xf401_u16 as i16;
+    let word = |bits: u16| format!(".short {bits:#x}");
+    let words = |offset: i16| (offset / 2) as u16;
     let line = |&instruction: &Instruction| match instruction {
-        TWO_CYCLES => format!(".short {RJMP:#x}"),
-        Instruction::Branch { offset, .. } => {
-            format!(".short {:#x}", BRNE | ((offset / 2) & 0x7f) << 3)
+        Instruction::Jump(Target::Relative(offset)) => word(0xc000 | words(offset) & 0xfff),
+        Instruction::Branch { flag, set, offset } => {
+            let opcode = if set { 0xf000 } else { 0xf400 };
+            word(opcode | (words(offset) & 0x7f) << 3 | flag.index() as u16)
         }
         _ => instruction.to_string(),
     };

@@ -9,6 +9,7 @@
 //! | this one | Head of code generation | Switches off what would add branches |
 //! | `selects` | After instruction selection | Expands the selects that would become branches |
 //! | `guard` | Around that | Rejects any branch or call that came in all the same |
+//! | `regions` | From IR to the last pass | Says which code is to be padded |
 //! | `marks` | Last | Writes the record for the verifier |
 //! | `flow` | First and last, on ordinary code too | Writes the record for the timing analysis |
 //!
@@ -24,6 +25,7 @@ mod masks;
 mod means;
 pub mod opaque;
 mod order;
+pub mod regions;
 pub mod selects;
 
 pub use means::Means;

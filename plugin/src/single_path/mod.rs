@@ -45,6 +45,7 @@ use leaks::Leaks;
 use linearise::Guards;
 use normal_form::Body;
 use operations::RoutineCosts;
+pub use operations::routine_cycles;
 use optimise::Optimiser;
 use recursion::Recursion;
 use secrecy::{Convention, Secrecy, may_steer};
@@ -166,7 +167,10 @@ impl<'m> Converter<'m> {
         }
         let mut regions = Vec::new();
         if Means::of(function) == Means::Padded && errors.is_empty() {
-            regions = padded::isolate(&body, &secrecy, &target);
+            if padded::separate_exits(&body) {
+                (body, secrecy) = analyse()?;
+            }
+            regions = padded::isolate(&body, &secrecy, &bounds, &target);
             (body, secrecy) = analyse()?;
         }
         let calls = self.choose_callees(&body, &secrecy, &bounds, template, &target, &mut errors);
@@ -195,6 +199,7 @@ impl<'m> Converter<'m> {
         call_instances(&calls, &guards);
         machine::loops::widen_counters(function, &target);
         bounds.hide_counters(&target);
+        padded::add_notes(&regions);
         dump_and_check("linearised", function)?;
 
         padded::pins::add(function, &target);

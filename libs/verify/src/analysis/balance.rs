@@ -1,239 +1,187 @@
 //! Accepts a branch on input whose ways all meet again after the same number of cycles.
 //!
-//! Two runs that part there are in step again where they meet, so the induction goes on. What the
-//! ways leave different in a register or a slot, input has chosen. To tell, each byte that they
-//! write gets a *term*: equal terms are the same function of the values at the branch.
+//! Two runs that part there are in step again where they meet, so the induction goes on. The ways
+//! are run side by side, always the earliest, and those that come to one place at one time are
+//! merged. Loops are run round by round, so their counters must be constants. A loop that input ends
+//! is then two ways: the one that is still in it, and all those that count down what is left.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use fixedbitset::FixedBitSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use takt_avr::{Device, Instruction};
 use takt_record::Mark;
 
+use super::calls::link_location;
 use super::execute::Executor;
 use super::graph::{Block, BlockId, Graph};
-use crate::domain::{Location, State, Truth};
-use crate::micro::{Flow, Op, Operand, Place};
+use super::terms::{Term, Terms, Written};
+use crate::domain::{State, Truth};
+use crate::micro::{Flow, Op, Operand};
 
-/// A delay loop counts in at most two bytes.
-const MOST_ROUNDS: u32 = 1 << 16;
+/// The most blocks to run for one branch.
+const MOST_STEPS: u32 = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Term {
-    /// What the byte held at the branch.
-    Initial(Location),
-    /// One byte of the result of a numbered computation.
-    Result(usize, u8),
-}
-
-#[derive(Default)]
-pub struct Terms {
-    /// Those of the way that is being run.
-    written: FxHashMap<Location, Term>,
-    scratch: FxHashMap<Location, Term>,
-    /// By operation and operands.
-    computations: FxHashMap<(String, Vec<Term>), usize>,
-    count: usize,
-    /// In a delay loop, nothing is worth comparing.
-    is_paused: bool,
-}
-
-/// Ordered so that a block is run after all that lead to it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Meeting {
-    Ahead(BlockId),
-    Behind(BlockId),
+    At(BlockId),
     Return,
 }
 
-struct Way {
+/// Ordered so that a way is run after all that may join it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Moment {
     cycles: u64,
+    /// While the way is in a routine, the block that called that.
+    caller: Option<BlockId>,
+    place: Meeting,
+}
+
+struct Way {
     state: State,
-    written: FxHashMap<Location, Term>,
-}
-
-fn locations(start: Location, size: u8) -> impl Iterator<Item = Location> {
-    (0..size.into()).map(move |index| start.plus(index))
-}
-
-/// What `op` computes from the bytes that it reads, wherever those are. `None` if that is not known.
-fn function_of(op: &Op) -> Option<String> {
-    let (name, operands) = match *op {
-        Op::Copy { from, .. } => ("copy".to_owned(), vec![from]),
-        Op::SignExtend { from, .. } => ("extend".to_owned(), vec![from.into()]),
-        Op::IsZero { from, .. } => ("zero".to_owned(), vec![from.into()]),
-        Op::Binary { op, a, b, .. } => (format!("{op:?}"), vec![a, b]),
-        Op::Sum {
-            direction,
-            a,
-            b,
-            carry,
-            ..
-        } => (format!("{direction:?}"), vec![a, b, carry]),
-        Op::Select {
-            condition, yes, no, ..
-        } => ("select".to_owned(), vec![condition, yes, no]),
-        _ => return None,
-    };
-    let operands = operands.into_iter().map(|operand| match operand {
-        Operand::Place(place) => Place::new(0, place.size).into(),
-        constant => constant,
-    });
-    let sizes = Vec::from_iter(op.writes().map(|place| place.size));
-    Some(format!("{name}{:?}{sizes:?}", Vec::from_iter(operands)))
-}
-
-impl Terms {
-    fn fresh(&mut self) -> usize {
-        self.count += 1;
-        self.count
-    }
-
-    fn read(&self, start: Location, size: u8) -> Vec<Term> {
-        let known = |at| self.written.get(&at).or(self.scratch.get(&at)).copied();
-        Vec::from_iter(locations(start, size).map(|at| known(at).unwrap_or(Term::Initial(at))))
-    }
-
-    fn write(&mut self, to: Place, terms: impl IntoIterator<Item = Term>) {
-        let map = match to.is_scratch() {
-            true => &mut self.scratch,
-            false => &mut self.written,
-        };
-        map.extend(locations(to.into(), to.size).zip(terms));
-    }
-
-    /// Notes what `op` is about to write. `slot` is the place in the frame that it accesses.
-    pub fn note(&mut self, op: &Op, slot: Option<Location>) {
-        let mut computation = self.fresh();
-        match (op, slot) {
-            (
-                &Op::Copy {
-                    to,
-                    from: Operand::Place(from),
-                },
-                _,
-            ) if to.size <= from.size => {
-                return self.write(to, self.read(from.into(), to.size));
-            }
-            (&Op::Load { to, .. }, Some(slot)) => return self.write(to, self.read(slot, to.size)),
-            (&Op::Store { from, .. }, Some(slot)) => {
-                let terms = self.read(from.into(), from.size);
-                return self.written.extend(locations(slot, from.size).zip(terms));
-            }
-            _ if self.is_paused => {}
-            _ if let Some(function) = function_of(op) => {
-                let mut operands = Vec::new();
-                op.for_each_read(|place| operands.extend(self.read(place.into(), place.size)));
-                let known = self.computations.entry((function, operands));
-                computation = *known.or_insert(computation);
-            }
-            _ => {}
-        }
-        let mut results = (0..=u8::MAX).map(|index| Term::Result(computation, index));
-        for to in op.writes() {
-            self.write(to, &mut results);
-        }
-    }
-
-    fn merge(&mut self, way: &mut Way, other: Way) {
-        way.state.join(&other.state);
-        for &at in other.written.keys() {
-            way.written.entry(at).or_insert(Term::Initial(at));
-        }
-        for (&at, term) in &mut way.written {
-            if *term != other.written.get(&at).copied().unwrap_or(Term::Initial(at)) {
-                *term = Term::Result(self.fresh(), 0);
-                let chosen = way.state.memory.get(at).chosen_by_input();
-                way.state.memory.set(at, chosen);
-            }
-        }
-    }
+    written: Written,
+    /// In a routine, what the call pushed.
+    link: Vec<Term>,
 }
 
 struct Walk<'w, 'p, 'a> {
     executor: &'w mut Executor<'p, 'a>,
     graph: &'w Graph<'a>,
     device: Device,
-    waiting: BTreeMap<Meeting, Way>,
+    /// By the block that calls each.
+    routines: FxHashMap<BlockId, Rc<Graph<'a>>>,
+    seen: FxHashSet<(Option<BlockId>, BlockId)>,
+    waiting: BTreeMap<Moment, Way>,
+    /// That of the way that is being run.
+    link: Vec<Term>,
 }
 
 /// Runs from the branch that ends `block` to where its ways meet, and leaves the state there in
 /// the executor. If they do not meet in step, this changes nothing and gives `None`.
-pub fn run<'a>(
+pub fn run_branch<'a>(
     executor: &mut Executor<'_, 'a>,
     graph: &Graph<'a>,
     block: BlockId,
 ) -> Option<Meeting> {
+    walk(executor, graph, |walk| {
+        walk.go_on(&graph.blocks[block], block, None, 0)?;
+        walk.until_in_step(&FixedBitSet::new())
+    })
+}
+
+/// The same from the start of the `header` of a loop, until its ways meet outside its `body`.
+pub fn run_loop<'a>(
+    executor: &mut Executor<'_, 'a>,
+    graph: &Graph<'a>,
+    header: BlockId,
+    body: &FixedBitSet,
+) -> Option<Meeting> {
+    walk(executor, graph, |walk| {
+        walk.arrive(0, None, Meeting::At(header), false);
+        walk.until_in_step(body)
+    })
+}
+
+fn walk<'p, 'a>(
+    executor: &mut Executor<'p, 'a>,
+    graph: &Graph<'a>,
+    run: impl FnOnce(&mut Walk<'_, 'p, 'a>) -> Option<Meeting>,
+) -> Option<Meeting> {
     let device = executor.program.padded_device?;
-    let before = (executor.state.clone(), executor.address);
+    let (state, address, findings) = (
+        executor.state.clone(),
+        executor.address,
+        executor.findings.len(),
+    );
     executor.terms = Some(Terms::default());
-    let mut walk = Walk {
+    let meeting = run(&mut Walk {
         executor,
         graph,
         device,
+        routines: FxHashMap::default(),
+        seen: FxHashSet::default(),
         waiting: BTreeMap::new(),
-    };
-    let meeting = walk.from(block);
+        link: Vec::new(),
+    });
     executor.terms = None;
-    executor.address = before.1;
+    executor.address = address;
     if meeting.is_none() {
-        executor.state = before.0;
+        executor.state = state;
+        executor.findings.truncate(findings);
     }
     meeting
 }
 
-impl Walk<'_, '_, '_> {
+impl<'a> Walk<'_, '_, 'a> {
     fn terms(&mut self) -> &mut Terms {
         self.executor.terms.as_mut().expect("a walk keeps terms")
     }
 
-    fn from(&mut self, branch: BlockId) -> Option<Meeting> {
-        self.go_on(branch, 0)?;
-        loop {
-            let (meeting, way) = self.waiting.pop_first()?;
+    fn until_in_step(&mut self, unfinished: &FixedBitSet) -> Option<Meeting> {
+        // Ways that are out of step pile up.
+        let most_ways = 16 + self.graph.blocks.len();
+        for _ in 0..MOST_STEPS {
+            let (
+                Moment {
+                    cycles,
+                    caller,
+                    place,
+                },
+                way,
+            ) = self.waiting.pop_first()?;
             self.executor.state = way.state;
-            match meeting {
-                _ if self.waiting.is_empty() => return Some(meeting),
-                Meeting::Ahead(id) => {
-                    self.terms().written = way.written;
-                    let cycles = self.run_block(id)?;
-                    self.go_on(id, way.cycles + cycles)?;
-                }
-                _ => return None,
-            }
-        }
-    }
-
-    /// Gives the cycles as if its last branch were not taken. A block that is a loop must count on
-    /// constants.
-    fn run_block(&mut self, id: BlockId) -> Option<u64> {
-        let block = &self.graph.blocks[id];
-        let real = block.instructions.iter().filter(|it| !it.only_passes_marks);
-        let cycles = real.map(|it| self.decode(it.address)?.cycles(self.device));
-        let once = u64::from(cycles.sum::<Option<u32>>()?);
-        let mut sites = block.instructions.iter().flat_map(|it| it.sites);
-        // Any other mark would say something of one way only.
-        let has_marks = sites.any(|it| !matches!(it.mark, Mark::Constant { .. }));
-        let is_loop = block.successors.contains(&id);
-        self.terms().is_paused = is_loop;
-        for rounds in 0..MOST_ROUNDS {
-            if has_marks || !self.executor.run(block) {
+            let is_alone = self.waiting.is_empty() && caller.is_none();
+            let id = match place {
+                Meeting::At(id) if !is_alone || unfinished.contains(id) => id,
+                _ => return is_alone.then_some(place),
+            };
+            if self.waiting.len() > most_ways {
                 return None;
             }
-            match block.flow {
-                _ if !is_loop => return Some(once),
-                Flow::Branch { condition, .. } if block.successors[0] == id => {
-                    match self.executor.whole(condition).bits().truth() {
-                        Truth::Known(true) => {}
-                        Truth::Known(false) => return Some(once + u64::from(rounds) * (once + 1)),
-                        _ => return None,
-                    }
-                }
-                _ => return None,
+            self.link = way.link;
+            self.terms().written = way.written;
+            self.terms().is_paused = !self.seen.insert((caller, id));
+            let routine = caller.map(|caller| self.routines[&caller].clone());
+            let block = &routine.as_deref().unwrap_or(self.graph).blocks[id];
+            let cycles = cycles + self.cycles(block)?;
+            // Otherwise a stated bound rules the way out.
+            if self.executor.run(block) {
+                self.go_on(block, id, caller, cycles)?;
             }
         }
         None
+    }
+
+    /// As if its last branch were not taken.
+    fn cycles(&self, block: &Block) -> Option<u64> {
+        let mut sites = block.instructions.iter().flat_map(|it| it.sites);
+        // That would say something of one way only.
+        if sites.any(|it| it.mark == Mark::Public) {
+            return None;
+        }
+        let real = block.instructions.iter().filter(|it| !it.only_passes_marks);
+        let cycles = real.map(|it| {
+            let instruction = self.decode(it.address)?;
+            self.is_in_ram(instruction)
+                .then_some(instruction.cycles(self.device)?)
+        });
+        cycles.sum::<Option<u32>>().map(u64::from)
+    }
+
+    /// False for a load that is plain to take another time than one from RAM.
+    fn is_in_ram(&self, instruction: Instruction) -> bool {
+        let Instruction::Load {
+            address: takt_avr::Address::Direct(at),
+            ..
+        } = instruction
+        else {
+            return true;
+        };
+        let core = self.device.core;
+        core.spaces(at.into(), at.into())
+            .any(|space| core.load_difference(space) == 0)
     }
 
     fn decode(&self, address: u64) -> Option<Instruction> {
@@ -250,47 +198,104 @@ impl Walk<'_, '_, '_> {
         })
     }
 
-    fn go_on(&mut self, id: BlockId, cycles: u64) -> Option<()> {
-        let block = &self.graph.blocks[id];
-        let meeting = |side: usize| match block.successors[side] {
-            to if to > id => Meeting::Ahead(to),
-            to => Meeting::Behind(to),
-        };
-        match block.flow {
-            Flow::Next(_) => self.arrive(meeting(0), cycles),
-            Flow::Branch {
-                condition, taken, ..
-            } => {
+    fn go_on(
+        &mut self,
+        block: &Block,
+        id: BlockId,
+        caller: Option<BlockId>,
+        cycles: u64,
+    ) -> Option<()> {
+        let side = |index: usize| Meeting::At(block.successors[index]);
+        match (block.flow, caller) {
+            (Flow::Next(_), _) => self.arrive(cycles, caller, side(0), false),
+            (
+                Flow::Branch {
+                    condition, taken, ..
+                },
+                _,
+            ) => {
                 let truth = self.executor.whole(condition).bits().truth();
                 if truth != Truth::Known(false) {
-                    self.arrive(meeting(0), cycles + self.taking(block, taken.address)?)?;
+                    let cycles = cycles + self.taking(block, taken.address)?;
+                    self.arrive(cycles, caller, side(0), truth != Truth::Known(true));
                 }
                 if truth != Truth::Known(true) {
-                    self.arrive(meeting(1), cycles)?;
+                    self.arrive(cycles, caller, side(1), false);
                 }
-                Some(())
             }
-            Flow::Return(target)
+            (
+                Flow::Call {
+                    target: Operand::Constant(address),
+                    link,
+                    ..
+                },
+                None,
+            ) => {
+                if !self.routines.contains_key(&id) {
+                    self.routines.insert(id, Rc::new(self.routine(address)?));
+                }
+                let top = self
+                    .executor
+                    .state
+                    .stack_top(&self.executor.program.convention)?;
+                let (at, size) = link_location(link, top);
+                self.link = self.terms().read(at, size);
+                self.arrive(cycles, Some(id), Meeting::At(0), false);
+            }
+            (Flow::Return(target), Some(caller)) => {
+                let link = std::mem::take(&mut self.link);
+                (self.terms().read(target.into(), target.size) == link).then_some(())?;
+                let next = self.graph.blocks[caller].successors[0];
+                self.arrive(cycles, None, Meeting::At(next), false);
+            }
+            (Flow::Return(target), None)
                 if super::solve::is_return_address(&self.executor.whole(target)) =>
             {
-                self.arrive(Meeting::Return, cycles)
+                self.arrive(cycles, None, Meeting::Return, false);
             }
-            _ => None,
-        }
-    }
-
-    fn arrive(&mut self, meeting: Meeting, cycles: u64) -> Option<()> {
-        let terms = self.executor.terms.as_mut().expect("a walk keeps terms");
-        let way = Way {
-            cycles,
-            state: self.executor.state.clone(),
-            written: terms.written.clone(),
-        };
-        match self.waiting.entry(meeting) {
-            Entry::Vacant(entry) => _ = entry.insert(way),
-            Entry::Occupied(entry) if entry.get().cycles != cycles => return None,
-            Entry::Occupied(entry) => terms.merge(entry.into_mut(), way),
+            _ => return None,
         }
         Some(())
+    }
+
+    /// A routine runs as a part of its caller, which is right as long as it only stores by pushing.
+    fn routine(&self, address: u64) -> Option<Graph<'a>> {
+        let program = self.executor.program;
+        let graph = Graph::build(program, address);
+        let instructions = graph.blocks.iter().flat_map(|it| &it.instructions);
+        let is_harmless = |op: &Op| match op {
+            Op::Store { address, .. } => address.base == program.convention.stack_pointer.into(),
+            _ => true,
+        };
+        let stores_nothing = instructions.flat_map(|it| &it.ops).all(is_harmless);
+        stores_nothing.then_some(graph)
+    }
+
+    /// Sets aside the way that is being run, or a copy of it.
+    fn arrive(&mut self, cycles: u64, caller: Option<BlockId>, place: Meeting, is_copy: bool) {
+        let terms = self.executor.terms.as_mut().expect("a walk keeps terms");
+        let (state, written) = (&mut self.executor.state, &mut terms.written);
+        let (state, written) = match is_copy {
+            true => (state.clone(), written.clone()),
+            false => (std::mem::take(state), std::mem::take(written)),
+        };
+        let link = self.link.clone();
+        match self.waiting.entry(Moment {
+            cycles,
+            caller,
+            place,
+        }) {
+            Entry::Vacant(entry) => {
+                _ = entry.insert(Way {
+                    state,
+                    written,
+                    link,
+                })
+            }
+            Entry::Occupied(entry) => {
+                let way = entry.into_mut();
+                terms.merge((&mut way.state, &mut way.written), (&state, &written));
+            }
+        }
     }
 }

@@ -3,8 +3,8 @@
 use takt_elf::Binding;
 use takt_record::{Mark, Site};
 
-use super::balance::Terms;
 use super::graph::Block;
+use super::terms::Terms;
 use super::{Finding, Program};
 use crate::domain::{Bits, Byte, Location, Origin, State, Sum, Word};
 use crate::micro::{Direction, Op, Operand, Place};
@@ -54,7 +54,14 @@ impl<'p, 'a> Executor<'p, 'a> {
     }
 
     pub fn report(&mut self, finding: Finding<'a>) {
-        self.findings.push((self.address, finding));
+        // A padded loop is run round by round, and its addresses do not matter.
+        let is_repeated = self.terms.as_ref().is_some_and(|terms| terms.is_paused);
+        let finding = (self.address, finding);
+        if !is_repeated
+            || !matches!(finding.1, Finding::Access(_)) && !self.findings.contains(&finding)
+        {
+            self.findings.push(finding);
+        }
     }
 
     pub fn fail(&mut self, failure: Failure) {

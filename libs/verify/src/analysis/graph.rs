@@ -2,6 +2,7 @@
 //!
 //! Symbols play no part, so tail calls, shared epilogues and veneers need no rule of their own.
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use takt_record::{BoundId, Mark, Site};
 
@@ -106,6 +107,29 @@ impl<'a> Graph<'a> {
             _ => None,
         };
         std::iter::successors(Some(first), following).take(self.blocks.len())
+    }
+
+    /// The header and the body of each loop that `block` is in, from the inside out.
+    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = (BlockId, FixedBitSet)> {
+        let mut predecessors = vec![Vec::new(); self.blocks.len()];
+        for (from, it) in self.blocks.iter().enumerate() {
+            it.successors
+                .iter()
+                .for_each(|&to| predecessors[to].push(from));
+        }
+        (0..=block).rev().filter_map(move |header| {
+            let mut pending = predecessors[header].clone();
+            pending.retain(|&from| from >= header);
+            pending.first()?;
+            let mut body = FixedBitSet::with_capacity(self.blocks.len());
+            body.insert(header);
+            while let Some(next) = pending.pop() {
+                if next > header && !body.put(next) {
+                    pending.extend(&predecessors[next]);
+                }
+            }
+            body.contains(block).then_some((header, body))
+        })
     }
 
     /// The bound whose `Overrun` mark control must come to from `first`.

@@ -12,6 +12,7 @@ mod graph;
 mod signature;
 mod solve;
 mod stack;
+mod terms;
 
 use takt_elf::Image;
 use takt_record::Site;

@@ -7,7 +7,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use fixedbitset::FixedBitSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::balance::{self, Meeting};
 use super::calls::{Call, Key, link_location};
@@ -53,12 +54,26 @@ struct Context<'a> {
     rounds: Vec<u32>,
     /// For the values that differ between the ways to a block.
     names: FxHashMap<(BlockId, Location), u32>,
+    /// By header, the loops that are run round by round. `None` once that has failed.
+    unrolled: FxHashMap<BlockId, Option<FixedBitSet>>,
+    /// Where the ways of padded branches have met.
+    meetings: FxHashSet<BlockId>,
     pending: BTreeSet<BlockId>,
     /// Blocks run in sweeps. The current one has come to this block.
     cursor: BlockId,
     callers: BTreeSet<(ContextId, BlockId)>,
     /// Whether the callers have yet to see its latest outcome.
     has_news: bool,
+}
+
+impl Context<'_> {
+    fn restart(&mut self) {
+        self.states.fill(None);
+        self.states[0] = Some(self.entry.clone());
+        self.findings.fill(Vec::new());
+        self.rounds.fill(0);
+        (self.pending, self.cursor) = (BTreeSet::from([0]), 0);
+    }
 }
 
 pub struct Solver<'p, 'a> {
@@ -172,6 +187,8 @@ impl<'p, 'a> Solver<'p, 'a> {
             findings: vec![Vec::new(); states.len()],
             rounds: vec![0; states.len()],
             names: FxHashMap::default(),
+            unrolled: FxHashMap::default(),
+            meetings: FxHashSet::default(),
             graph,
             entry,
             exit: None,
@@ -189,21 +206,26 @@ impl<'p, 'a> Solver<'p, 'a> {
     fn run(&mut self, id: ContextId, block: BlockId) {
         let context = &self.contexts[id.0];
         let (graph, function) = (context.graph.clone(), context.function);
-        let state = context.states[block]
-            .clone()
-            .expect("a pending block has been reached");
+        // A callee may report to a block that has not been reached since a restart.
+        let Some(state) = context.states[block].clone() else {
+            return;
+        };
         let mut visit = Visit {
             executor: Executor::new(self.program, function, state),
             solver: self,
             graph: &graph,
             id,
             block,
+            must_restart: false,
         };
         visit.run();
         let Executor {
             findings, reach, ..
         } = visit.executor;
-        self.contexts[id.0].findings[block] = findings;
+        match visit.must_restart {
+            true => self.contexts[id.0].restart(),
+            false => self.contexts[id.0].findings[block] = findings,
+        }
         if reach > self.contexts[id.0].reach {
             // The callers will ask again, with keys that reach that far.
             let known = &mut self.function(function).reach;
@@ -221,11 +243,24 @@ struct Visit<'v, 'p, 'a> {
     graph: &'v Graph<'a>,
     id: ContextId,
     block: BlockId,
+    /// The loops to unroll have changed, which outdates all states of the context.
+    must_restart: bool,
 }
 
 impl Visit<'_, '_, '_> {
     fn run(&mut self) {
         let block = &self.graph.blocks[self.block];
+        if let Some(unrolled) = self.solver.contexts[self.id.0]
+            .unrolled
+            .get_mut(&self.block)
+            && let Some(body) = unrolled
+        {
+            match balance::run_loop(&mut self.executor, self.graph, self.block, body) {
+                Some(meeting) => self.meet(meeting),
+                None => (*unrolled, self.must_restart) = (None, true),
+            }
+            return;
+        }
         if !self.executor.run(block) {
             return;
         }
@@ -259,10 +294,36 @@ impl Visit<'_, '_, '_> {
         self.propagate(state, to);
     }
 
+    fn meet(&mut self, meeting: Meeting) {
+        self.executor.address = self.graph.blocks[self.block]
+            .instructions
+            .last()
+            .map_or(0, |it| it.address);
+        self.executor.report(Finding::Padded);
+        match meeting {
+            Meeting::At(to) => {
+                self.solver.contexts[self.id.0].meetings.insert(to);
+                self.go_on(to);
+            }
+            Meeting::Return => self.leave(),
+        }
+    }
+
+    /// The ways of an exit can only be followed while the counter is a constant, which it is no
+    /// longer once the rounds of the loop have been merged. So the next loop out is to be unrolled.
+    fn unroll_loop(&mut self) {
+        let unrolled = &mut self.solver.contexts[self.id.0].unrolled;
+        let mut loops = self.graph.loops_around(self.block);
+        if let Some((header, body)) = loops.find(|(header, _)| !unrolled.contains_key(header)) {
+            unrolled.insert(header, Some(body));
+            self.must_restart = true;
+        }
+    }
+
     fn propagate(&mut self, state: State, to: BlockId) {
         let context = &mut self.solver.contexts[self.id.0];
         let changed = match &mut context.states[to] {
-            Some(old) if self.graph.blocks[to].is_join => {
+            Some(old) if self.graph.blocks[to].is_join || context.meetings.contains(&to) => {
                 let is_back_edge = to <= self.block;
                 context.rounds[to] += u32::from(is_back_edge);
                 let widen = is_back_edge && context.rounds[to] > EXACT_ROUNDS;
@@ -299,11 +360,7 @@ impl Visit<'_, '_, '_> {
             return;
         }
         if on_input && let Some(meeting) = self.run_padded(sides) {
-            self.executor.report(Finding::Padded);
-            return match meeting {
-                Meeting::Ahead(to) | Meeting::Behind(to) => self.go_on(to),
-                Meeting::Return => self.leave(),
-            };
+            return self.meet(meeting);
         }
         let mut failure = on_input.then_some(Failure::Branch);
         for (side, taken) in sides.into_iter().zip([true, false]) {
@@ -314,6 +371,9 @@ impl Visit<'_, '_, '_> {
                 Some(_) => failure = failure.and(Some(Failure::EarlyOverrun)),
                 None => self.propagate(state, side),
             }
+        }
+        if failure == Some(Failure::Branch) && self.solver.program.padded_device.is_some() {
+            self.unroll_loop();
         }
         if let Some(failure) = failure {
             // In an IT block, the last instruction is the one that branches.
@@ -335,7 +395,7 @@ impl Visit<'_, '_, '_> {
         {
             return None;
         }
-        balance::run(&mut self.executor, self.graph, self.block)
+        balance::run_branch(&mut self.executor, self.graph, self.block)
     }
 
     /// Runs a skip or IT block that input controls, and taints what it writes. False if the branch

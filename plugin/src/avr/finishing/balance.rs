@@ -1,15 +1,15 @@
 //! Makes all paths through the branches on input that a function kept take the same time.
 //!
-//! Nothing may change the code afterwards. The plan comes from [`takt_avr::balance`], which treats
-//! every branch alike and counts nothing for calls and assembly. Those stand outside the kept
-//! branches, where every input passes them; [`check_unknown`] makes sure of that.
+//! Nothing may change the code afterwards. [`Note`]s say where the regions are, and how often their
+//! loops run. The plan comes from [`takt_avr::balance`].
 
 use std::collections::HashMap;
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use takt_avr::balance::{self, Piece};
-use takt_avr::{Core, Device, Locations, padding};
-use takt_flow::{Graph, Node};
+use takt_avr::padding::{self, Countdown};
+use takt_avr::{Device, Locations};
+use takt_flow::{Graph, Loops, Node};
 use takt_record::Mark;
 
 use super::opcodes;
@@ -17,7 +17,9 @@ use super::registers::Registers;
 use crate::bridge::ir::TargetMachine;
 use crate::bridge::machine::{Block, Function, Instruction, Operand};
 use crate::error::Error;
+use crate::machine::regions::Note;
 use crate::machine::{PADDED, marks};
+use crate::single_path::routine_cycles;
 use crate::target::Target;
 
 const SKIPS: [&str; 3] = ["SBRSRrB", "SBRCRrB", "CPSE"];
@@ -31,6 +33,10 @@ struct Detail<'f> {
     ending: Vec<Instruction<'f>>,
     /// Its instructions whose time is not known.
     unknown: Vec<Instruction<'f>>,
+    calls: Vec<Instruction<'f>>,
+    notes: Vec<(Note, Instruction<'f>)>,
+    /// Only a bound that is too small leads here, so its time does not matter.
+    is_overrun: bool,
     /// What it reads before writing, and what it is sure to write.
     reads: Locations,
     writes: Locations,
@@ -40,6 +46,7 @@ struct Reader<'f> {
     nodes: HashMap<Block<'f>, Node>,
     registers: Registers,
     device: Device,
+    target: Target<'f>,
 }
 
 pub fn pad_branches<'f>(
@@ -54,10 +61,10 @@ pub fn pad_branches<'f>(
     let reader = Reader {
         nodes: hosts.iter().map(|(node, &block)| (block, node)).collect(),
         registers: Registers::of(function, &target),
-        device: Device {
-            core: Core::Classic,
-            wide_pc: target.has("eijmpcall"),
-        },
+        device: target
+            .padded_device()
+            .expect("only such a device has regions"),
+        target,
     };
     let (mut blocks, mut details) = (PrimaryMap::new(), PrimaryMap::new());
     for &host in hosts.values() {
@@ -66,19 +73,40 @@ pub fn pad_branches<'f>(
         details.push(detail);
     }
     let graph = balance::graph(&blocks);
-    check_unknown(&graph, &hosts, &details)?;
+    let inside = find_regions(&graph, &mut blocks, &details);
+    if let Some(&instruction) = inside.iter().find_map(|&it| details[it].unknown.first()) {
+        return Err(cannot_pad(instruction));
+    }
+    let countdowns = reader.repeat_loops(&graph, &mut blocks, &details)?;
     for (node, live) in live_at_start(&graph, &details).iter() {
         blocks[node].dead = Locations::ALL - *live - reader.registers.zero;
     }
-    let plan = balance::balance(&blocks, reader.device, target.has("jmpcall"));
-    for (node, pieces) in &plan {
+    let has_long_jumps = reader.target.has("jmpcall");
+    let plan = balance::balance(&blocks, reader.device, has_long_jumps);
+    for (note, countdown, header) in countdowns {
+        let period = header.map_or(countdown.least_period(), |it| plan.periods[it]);
+        let code = countdown.code(period, reader.device);
+        replace(
+            note,
+            &padding::assembly(&code.ok_or_else(|| cannot_pad(note))?),
+        );
+    }
+    inside
+        .iter()
+        .flat_map(|&it| &details[it].calls)
+        .for_each(|&call| fix_length(call));
+    for (node, pieces) in &plan.code {
         write(node, pieces, &hosts, &details[node], reader.device);
     }
     // Last, so that they come before any delay at the start of their blocks.
-    let far = plan.values().flatten().filter_map(|piece| match piece {
-        Piece::LongJump(to) => Some(*to),
-        _ => None,
-    });
+    let far = plan
+        .code
+        .values()
+        .flatten()
+        .filter_map(|piece| match piece {
+            Piece::LongJump(to) => Some(*to),
+            _ => None,
+        });
     for to in far.collect::<std::collections::BTreeSet<_>>() {
         let label = function.private_label(&format!("{to}"));
         hosts[to]
@@ -106,7 +134,11 @@ impl<'f> Reader<'f> {
             if !properties.branch || SKIPS.contains(&name) {
                 block.bytes += instruction.size();
                 block.returns |= properties.returns;
-                block.is_exempt |= matches!(marks::at(instruction), Some(Mark::Overrun { .. }));
+                detail
+                    .notes
+                    .extend(Note::at(instruction).map(|note| (note, instruction)));
+                detail.calls.extend(properties.call.then_some(instruction));
+                detail.is_overrun |= matches!(marks::at(instruction), Some(Mark::Overrun { .. }));
                 match self.cycles(instruction) {
                     Some(cycles) => block.cycles += cycles,
                     None => detail.unknown.push(instruction),
@@ -139,18 +171,75 @@ impl<'f> Reader<'f> {
         Ok((block, detail))
     }
 
+    /// Adds the time of all iterations but one at the exits of each loop. Gives the countdowns, each
+    /// with its note and the header of its loop, unless LLVM found that it never repeats.
+    fn repeat_loops(
+        &self,
+        graph: &Graph,
+        blocks: &mut PrimaryMap<Node, balance::Block>,
+        details: &PrimaryMap<Node, Detail<'f>>,
+    ) -> Result<Vec<(Instruction<'f>, Countdown, Option<Node>)>, Error<'f>> {
+        let notes = details
+            .iter()
+            .flat_map(|(node, it)| it.notes.iter().map(move |&it| (node, it)));
+        let notes = Vec::from_iter(notes);
+        let turns = notes.iter().filter_map(|&(node, (note, _))| match note {
+            Note::Turn(id) => Some((id, node)),
+            _ => None,
+        });
+        let turns: HashMap<u32, Node> = turns.collect();
+        let (loops, mut countdowns) = (Loops::find(graph), Vec::new());
+        for (node, (note, instruction)) in notes {
+            let Note::Exit { id, periods } = note else {
+                continue;
+            };
+            let loops = loops.as_ref().map_err(|_| cannot_pad(instruction))?;
+            let around = turns.get(&id).and_then(|&turn| loops.innermost(turn));
+            let header = around
+                .filter(|&it| !loops[it].contains(node))
+                .map(|it| loops[it].header);
+            let block = &mut blocks[node];
+            block.repeats.extend(header.map(|header| (header, periods)));
+            if let Some(countdown) = self.countdown(instruction) {
+                block.bytes += Countdown::MOST_BYTES;
+                block.cycles += countdown.least_cycles();
+                block.cycles += header.map_or(periods * countdown.least_period(), |_| 0);
+                countdowns.push((instruction, countdown, header));
+            }
+        }
+        Ok(countdowns)
+    }
+
+    fn countdown(&self, note: Instruction) -> Option<Countdown> {
+        let [counter, spare] = &note.inline_assembly()?.outputs[..] else {
+            return None;
+        };
+        Some(Countdown {
+            counter: self.registers.parts(counter[0].register).to_vec(),
+            dead: self.registers.parts(spare[0].register)[0].into(),
+        })
+    }
+
     /// A skip only ever passes over one cycle, which is what skipping adds.
     fn cycles(&self, instruction: Instruction) -> Option<u32> {
         if let Some(assembly) = instruction.inline_assembly() {
             return match assembly.text.trim() {
                 "nop" => Some(1),
+                _ if Note::at(instruction).is_some() => Some(0),
                 text => (text.is_empty() || marks::at(instruction).is_some()).then_some(0),
             };
         }
         match instruction.name() {
             name if SKIPS.contains(&name) || name == "NOP" => Some(1),
             "LPM" | "ELPM" | "ELPMRdZ" | "ELPMRdZPi" => Some(3),
-            "RET" | "RETI" => takt_avr::Instruction::Ret.cycles(self.device),
+            name @ ("CALLk" | "RCALLk") if !self.device.wide_pc => {
+                let to = match name {
+                    "CALLk" => takt_avr::Target::Absolute(0),
+                    _ => takt_avr::Target::Relative(0),
+                };
+                let call = takt_avr::Instruction::Call(to).cycles(self.device)?;
+                Some(call + routine_cycles(&callee(instruction)?, &self.target)?)
+            }
             _ => opcodes::read(instruction, &self.registers)?
                 .0
                 .cycles(self.device),
@@ -191,42 +280,50 @@ fn live_at_start(graph: &Graph, details: &PrimaryMap<Node, Detail>) -> PrimaryMa
     live
 }
 
-/// Fails if the ways from a kept branch to a join pass different instructions of unknown time.
-fn check_unknown<'f>(
+/// Times the edges between each gate and its hub. Gives the blocks that only some of them pass.
+fn find_regions(
     graph: &Graph,
-    hosts: &PrimaryMap<Node, Block<'f>>,
-    details: &PrimaryMap<Node, Detail<'f>>,
-) -> Result<(), Error<'f>> {
-    let mut position = SecondaryMap::<Node, Option<usize>>::new();
-    let mut dominator = SecondaryMap::<Node, Node>::new();
-    // At the end of each block, the last such instruction that control passed.
-    let mut last = SecondaryMap::<Node, Option<Instruction>>::new();
-    for (index, node) in balance::reverse_postorder(graph).into_iter().enumerate() {
-        let mut sources = graph.predecessors(node).to_vec();
-        sources.retain(|&from| position[from].is_some());
-        position[node] = Some(index);
-        let common = sources.iter().copied().reduce(|mut a, mut b| {
-            while a != b {
-                let later = if position[a] > position[b] {
-                    &mut a
-                } else {
-                    &mut b
-                };
-                *later = dominator[*later];
-            }
-            a
-        });
-        let root = common.unwrap_or(node);
-        dominator[node] = root;
-        let mut passed = sources.iter().filter_map(|&from| last[from]);
-        let new = passed.find(|&it| Some(it) != last[root]);
-        let is_kept = |it: crate::bridge::ir::Block| it.terminator().has_metadata(PADDED);
-        if let Some(instruction) = new.filter(|_| hosts[root].ir().is_some_and(is_kept)) {
-            return Err(cannot_pad(instruction));
+    blocks: &mut PrimaryMap<Node, balance::Block>,
+    details: &PrimaryMap<Node, Detail>,
+) -> Vec<Node> {
+    let (mut entered, mut inside) = (EntitySet::new(), Vec::new());
+    for node in balance::reverse_postorder(graph) {
+        let detail = &details[node];
+        let mut notes = detail.notes.iter().map(|&(note, _)| note);
+        let last = notes.rfind(|note| matches!(note, Note::Gate | Note::Hub));
+        if last.map_or(entered.contains(node), |note| note == Note::Gate) {
+            graph
+                .successors(node)
+                .iter()
+                .for_each(|&next| _ = entered.insert(next));
+            blocks[node].is_timed = !detail.is_overrun;
+            inside.extend((last.is_none() && !detail.is_overrun).then_some(node));
         }
-        last[node] = details[node].unknown.last().copied().or(new).or(last[root]);
     }
-    Ok(())
+    inside
+}
+
+fn callee(call: Instruction) -> Option<String> {
+    match call.operand(0) {
+        Operand::Global(callee) => Some(callee.value().name()),
+        _ => None,
+    }
+}
+
+/// A `call` or `jmp` as data, which is safe from a linker that would shorten it.
+fn unrelaxed(opcode: u16, to: &str) -> String {
+    format!(".short {opcode:#x}\n.reloc ., R_AVR_16_PM, {to}\n.short 0")
+}
+
+fn fix_length(call: Instruction) {
+    if let Some(callee) = callee(call).filter(|_| call.name() == "CALLk") {
+        replace(call, &unrelaxed(0x940e, &callee));
+    }
+}
+
+fn replace(instruction: Instruction, assembly: &str) {
+    instruction.before().volatile_assembly(assembly, &[]);
+    instruction.erase();
 }
 
 fn cannot_pad(instruction: Instruction) -> Error {
@@ -271,12 +368,8 @@ fn write<'f>(
             Piece::Jump { to, .. } => transfer("RJMPk", to),
             // Only a real `jmp` holds an address of more than 16 bits.
             Piece::LongJump(to) if device.wide_pc => transfer("JMPk", to),
-            // As data, it is safe from a linker that would shorten it.
             Piece::LongJump(to) => {
-                let label = function.private_label(&format!("{to}"));
-                assembly(format!(
-                    ".short 0x940c\n.reloc ., R_AVR_16_PM, {label}\n.short 0"
-                ))
+                assembly(unrelaxed(0x940c, &function.private_label(&format!("{to}"))))
             }
         };
     }

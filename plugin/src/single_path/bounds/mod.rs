@@ -32,12 +32,23 @@ use crate::target::Target;
 /// A count above this has wrapped around, as `n - 16` does where the loop is not meant to run.
 const LONGEST_DISABLED: u32 = i32::MAX as u32;
 
+/// A counter that starts at a constant.
+#[derive(Clone, Copy)]
+pub struct Counter<'m> {
+    pub phi: Value<'m>,
+    /// Its decrement, in the block that ends in its test.
+    pub left: Value<'m>,
+    pub runs: u128,
+}
+
 #[derive(Default)]
 pub struct Bounds<'m> {
     /// The exiting blocks that have a counter, with the most times that each runs.
     counted: HashMap<Block<'m>, u128>,
     /// By its header, how often each loop with a constant count runs.
     constant_runs: HashMap<Block<'m>, u128>,
+    /// By the header of their loop.
+    counters: HashMap<Block<'m>, Vec<Counter<'m>>>,
     /// By its header, the runs of a loop whose public count may be huge.
     huge_counts: HashMap<Block<'m>, Value<'m>>,
     /// The decrements of the counters that have no marks.
@@ -78,7 +89,7 @@ impl<'m> Bounds<'m> {
             let builder = Builder::before(blocks[frame.preheader].terminator());
             let runs = builder.binary(Opcode::Add, builder.resize(back_edges, ty), ty.constant(1));
             let builder = Builder::before(block.terminator());
-            let (_, left) = counter::add_to_loop(blocks, frame, runs, &builder, None);
+            let (phi, left) = counter::add_to_loop(blocks, frame, runs, &builder, None);
             let leaves_if_true = block.successors()[0] == blocks[frame.exit];
             let test = if leaves_if_true {
                 Predicate::Eq
@@ -95,6 +106,10 @@ impl<'m> Bounds<'m> {
             if back_edges.is_constant() {
                 self.constant_runs.insert(blocks[frame.header], most);
                 self.check_statement(body, id, most);
+            }
+            if let Some(runs) = back_edges.as_unsigned().and_then(|it| it.checked_add(1)) {
+                let counters = self.counters.entry(blocks[frame.header]).or_default();
+                counters.extend((runs == most).then_some(Counter { phi, left, runs }));
             }
         }
         !found.is_empty()
@@ -207,6 +222,13 @@ impl<'m> Bounds<'m> {
             .into_iter()
             .for_each(|phi| phi.add_incoming(phi.ty().poison(), leaving));
         self.steps.extend(mark_id.is_none().then_some(left));
+        let (phi, runs) = (counter, bound.runs);
+        let counters = self.counters.entry(blocks[frame.header]).or_default();
+        counters.push(Counter { phi, left, runs });
+    }
+
+    pub fn constant_counters(&self, header: Block<'m>) -> &[Counter<'m>] {
+        self.counters.get(&header).map_or(&[], Vec::as_slice)
     }
 
     /// Lets control pass by a disabled loop whose count is huge. Says whether that outdated `body`.

@@ -18,15 +18,24 @@ macro_rules! built {
     };
 }
 
-/// Names and texts.
-type Assembly = &'static [(&'static str, &'static str)];
+/// Names, texts and machine code.
+type Assembly = &'static [(&'static str, &'static str, &'static [u8])];
+
+const PREFIX: &str = "__takt_";
 
 /// Hardened code has routines of its own, made from the same source with fewer instructions.
 const HARDENED: &str = ".hardened";
 
 pub fn symbol(routine: &str, hardware: &Hardware) -> String {
     let suffix = if hardware.is_hardened { HARDENED } else { "" };
-    format!("__takt_{routine}{suffix}")
+    format!("{PREFIX}{routine}{suffix}")
+}
+
+/// The time of the routine with this symbol, if it is one in assembly that can be told.
+pub fn routine_cycles(symbol: &str, target: &Target) -> Option<u32> {
+    let name = symbol.strip_prefix(PREFIX)?;
+    let (.., code) = assembly(target).iter().find(|it| it.0 == name)?;
+    takt_avr::routine::cycles(code, target.padded_device()?)
 }
 
 /// Gives a body to each of `routines`, which `caller` declared. Returns the new portable ones.
@@ -48,8 +57,8 @@ pub fn supply<'m>(
             declared.erase();
             continue;
         }
-        match assembly.iter().find(|(name, _)| name == routine) {
-            Some((_, text)) => {
+        match assembly.iter().find(|(name, ..)| name == routine) {
+            Some((_, text, _)) => {
                 define_in_assembly(declared, text);
                 adopt(declared, caller);
             }

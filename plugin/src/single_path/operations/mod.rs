@@ -35,6 +35,7 @@ use crate::target::Target;
 pub use costs::RoutineCosts;
 use hardware::Hardware;
 use int::Int;
+pub use library::routine_cycles;
 
 /// Replaces memory intrinsics, and calls to the C library functions that Takt knows, by plain IR.
 pub fn expand_memory<'m>(function: Function<'m>, target: &Target<'m>) {

@@ -1,14 +1,20 @@
 //! Finds the regions that are cheaper padded than predicated.
 //!
 //! The order of a shape keeps together the nodes that one dominates, so a region is a range of it.
-//! From each start, the range grows while it can, and ends where it gains most.
+//! From each start, the range grows while it can, and ends where it gains most. A loop is one
+//! step of such a range, and is weighed against the best regions inside it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 
-use takt_flow::Node;
+use takt_flow::{LoopId, Node};
+use takt_record::Mark;
 
 use super::costs::{self, Cost};
+use super::loops::KeptLoop;
 use crate::bridge::ir::{Block, Opcode, Value};
+use crate::machine::marks;
+use crate::single_path::bounds::{Bounds, overrun_after};
 use crate::single_path::effects::Effect;
 use crate::single_path::normal_form::Body;
 use crate::single_path::secrecy::Secrecy;
@@ -21,6 +27,7 @@ pub struct Chosen<'m> {
     pub blocks: Vec<Block<'m>>,
     /// Otherwise only the terminator of the first block belongs to it.
     pub has_whole_entry: bool,
+    pub loops: Vec<KeptLoop<'m>>,
 }
 
 /// The public instructions that must stay so, because branches or callees depend on them.
@@ -41,40 +48,114 @@ pub fn steering<'m>(body: &Body<'m>, secrecy: &Secrecy<'m>) -> HashSet<Value<'m>
 pub fn regions<'m>(
     body: &Body<'m>,
     secrecy: &Secrecy<'m>,
+    bounds: &Bounds<'m>,
     steering: &HashSet<Value<'m>>,
     target: &Target<'m>,
 ) -> Vec<Chosen<'m>> {
-    let order = body.shape.order();
+    let (shape, order) = (&body.shape, body.shape.order());
     let describe = |&node: &Node| Candidate::of(node, body, secrecy, steering, target);
-    let candidates: Vec<_> = order.iter().map(describe).collect();
-    let (mut chosen, mut start) = (Vec::new(), 0);
-    while start < order.len() {
-        let is_guarded = secrecy.routes.is_guarded(order[start]);
-        let has_whole_entry = is_guarded && candidates[start].work.is_some();
-        let may_start = has_whole_entry || secrecy.routes.is_linear(order[start]);
-        let end = may_start.then(|| best_end(&candidates, start, is_guarded, has_whole_entry));
-        let Some(end) = end.flatten() else {
-            start += 1;
-            continue;
-        };
-        chosen.push(Chosen {
-            blocks: order[start..end]
-                .iter()
-                .map(|&it| body.blocks[it])
-                .collect(),
-            has_whole_entry,
-        });
-        start = end;
+    let mut candidates: Vec<_> = order.iter().map(describe).collect();
+    let mut kept = HashMap::new();
+    for id in shape.loops.ids().rev() {
+        if let Some(found) = KeptLoop::of(id, body, secrecy, bounds) {
+            let once = iteration(&candidates, id, body);
+            candidates[shape.position(shape.frame(id).preheader)].ending =
+                once.and_then(|once| costs::of_loop(once, found.counter.runs));
+            kept.insert(id, found);
+        }
     }
-    chosen
+    let choose = |(range, _): (Range<usize>, u32)| {
+        let entered = order[range.clone()]
+            .iter()
+            .filter_map(|&it| shape.entered_from(it));
+        Chosen {
+            has_whole_entry: candidates[range.start].is_whole_entry(),
+            loops: entered.filter_map(|id| kept.remove(&id)).collect(),
+            blocks: order[range].iter().map(|&it| body.blocks[it]).collect(),
+        }
+    };
+    best_regions(&candidates, 0..order.len())
+        .into_iter()
+        .map(choose)
+        .collect()
 }
 
-/// A block, which knows others by their positions.
+/// With the gain of each.
+fn best_regions(candidates: &[Candidate], within: Range<usize>) -> Vec<(Range<usize>, u32)> {
+    let (mut regions, mut start) = (Vec::new(), within.start);
+    while start < within.end {
+        match best_end(candidates, start) {
+            Some((end, gain)) => {
+                regions.push((start..end, gain));
+                start = end;
+            }
+            None => start += 1,
+        }
+    }
+    regions
+}
+
+/// The longest way round a loop, and what one round costs if the loop is not in a region.
+fn iteration(candidates: &[Candidate], id: LoopId, body: &Body) -> Option<Cost> {
+    let (shape, frame) = (&body.shape, body.shape.frame(id));
+    let (header, latch) = (shape.position(frame.header), shape.position(frame.latch));
+    let exits = shape.graph.predecessors(frame.exit).len() as u32;
+    let mut once = Cost {
+        plain: 0,
+        predicated: candidates[shape.position(frame.exit)].merge * (exits - 1),
+    };
+    let mut open = BTreeMap::from([(header, 0)]);
+    while let Some((position, arrival)) = open.pop_first() {
+        let candidate = &candidates[position];
+        let cost = [candidate.work, candidate.ending]
+            .into_iter()
+            .sum::<Option<Cost>>()?;
+        if position == latch {
+            once.plain = arrival + cost.plain;
+        }
+        if overrun_after(body.blocks[shape.order()[position]]).is_none() {
+            once.predicated += cost.predicated;
+            once.predicated += arrive(
+                &mut open,
+                &candidate.successors,
+                arrival + cost.plain,
+                candidates,
+            );
+        }
+    }
+    let gains = best_regions(candidates, header..latch).into_iter();
+    once.predicated = gains.fold(once.predicated, |rest, (_, gain)| rest.saturating_sub(gain));
+    Some(once)
+}
+
+/// Notes a way of this length to each of `successors`. Gives the cost of the selects for that.
+fn arrive(
+    open: &mut BTreeMap<usize, u32>,
+    successors: &[usize],
+    length: u32,
+    candidates: &[Candidate],
+) -> u32 {
+    let mut selects = 0;
+    for &next in successors {
+        selects += u32::from(open.contains_key(&next)) * candidates[next].merge;
+        let longest = open.entry(next).or_default();
+        *longest = length.max(*longest);
+    }
+    selects
+}
+
+/// A block, which knows others by their positions. A preheader stands for its loop as well.
 struct Candidate {
     /// Of all but its phis and its terminator. `None` if those cannot be in a region.
     work: Option<Cost>,
-    /// `None` if its terminator cannot.
+    /// `None` if its terminator, or its loop, cannot.
     ending: Option<Cost>,
+    /// Its work, or its ending, can be in a region only together with the whole loop around it.
+    is_work_pinned: bool,
+    is_ending_pinned: bool,
+    is_guarded: bool,
+    is_linear: bool,
+    is_preheader: bool,
     /// What its phis cost as selects, for each edge beyond the first.
     merge: u32,
     has_steering_phi: bool,
@@ -92,74 +173,97 @@ impl Candidate {
         target: &Target<'m>,
     ) -> Self {
         let (shape, block) = (&body.shape, body.blocks[node]);
-        let (exits, inner): (Vec<_>, Vec<_>) = shape
-            .graph
-            .edges_from(node)
-            .partition(|&edge| shape.is_exit(edge));
-        let may_end = !shape.forward(node).is_empty()
-            && shape.entered_from(node).is_none()
-            && exits.iter().all(|&it| secrecy.routes.is_dropped_exit(it));
-        let cost = |it: Value<'m>| {
-            let is_pinned = steering.contains(&it) && !it.is_speculatable();
-            costs::of(it, target).filter(|_| !is_pinned)
-        };
+        let exits = Vec::from_iter(shape.graph.edges_from(node).filter(|&it| shape.is_exit(it)));
+        let (is_preheader, is_linear) = (
+            shape.entered_from(node).is_some(),
+            secrecy.routes.is_linear(node),
+        );
+        let mut ending = costs::of_terminator(block.terminator());
+        if !is_linear {
+            ending.predicated = ending.predicated.min(ending.plain);
+        }
         let mut work = block.instructions();
         work.pop();
         work.retain(|it| !it.is(Opcode::Phi));
+        let is_pinned = |&it: &Value<'m>| {
+            steering.contains(&it) && !it.is_speculatable()
+                || matches!(marks::of(it), Some(Mark::Overrun { .. }))
+        };
         let predecessors = shape.graph.predecessors(node).iter();
         Self {
-            work: work.into_iter().map(cost).sum(),
-            ending: may_end.then(|| costs::of_terminator(block.terminator())),
+            work: work.iter().map(|&it| costs::of(it, target)).sum(),
+            ending: (!is_preheader).then_some(ending),
+            is_work_pinned: work.iter().any(is_pinned),
+            is_ending_pinned: shape.forward(node).is_empty()
+                || !exits.iter().all(|&it| secrecy.routes.is_dropped_exit(it)),
+            is_guarded: secrecy.routes.is_guarded(node),
+            is_linear,
+            is_preheader,
             merge: costs::of_merge(block),
             has_steering_phi: block.phis().iter().any(|phi| steering.contains(phi)),
             first_predecessor: predecessors
                 .map(|&it| shape.position(it))
                 .min()
                 .unwrap_or(0),
-            successors: inner.iter().map(|edge| shape.position(edge.to)).collect(),
+            successors: shape
+                .forward(node)
+                .iter()
+                .map(|&it| shape.position(it))
+                .collect(),
             leaves_loop: !exits.is_empty(),
         }
     }
+
+    fn is_whole_entry(&self) -> bool {
+        self.is_guarded && self.work.is_some() && !self.is_work_pinned
+    }
 }
 
-/// The position after the region from `start` that gains most, if any gains.
-fn best_end(
-    candidates: &[Candidate],
-    start: usize,
-    is_guarded: bool,
-    has_whole_entry: bool,
-) -> Option<usize> {
+/// The position after the region from `start` that gains most, with that gain, if any gains.
+fn best_end(candidates: &[Candidate], start: usize) -> Option<(usize, u32)> {
+    let entry = &candidates[start];
+    if !entry.is_whole_entry() && !entry.is_linear && !entry.is_preheader {
+        return None;
+    }
     // The blocks that edges from the region lead to, with the longest path to each.
     let mut open = BTreeMap::from([(start, 0)]);
     let (mut predicated, mut leaves_loop) = (0, false);
-    let (mut best, mut best_gain) = (None, 0);
-    for (position, candidate) in candidates.iter().enumerate().skip(start).take(MOST_BLOCKS) {
+    let (mut best, mut best_gain, mut position) = (None, 0, start);
+    for _ in 0..MOST_BLOCKS {
         let Some((_, arrival)) = open.pop_first().filter(|&(next, _)| next == position) else {
             break;
         };
+        let candidate = &candidates[position];
         let work = match position == start {
-            true if !has_whole_entry => Some(Cost::default()),
+            true if !entry.is_whole_entry() => Some(Cost::default()),
             false if candidate.first_predecessor < start || candidate.has_steering_phi => None,
-            _ => candidate.work,
+            _ => candidate.work.filter(|_| !candidate.is_work_pinned),
         };
-        let Some(cost) = [work, candidate.ending].into_iter().sum::<Option<Cost>>() else {
+        let ending = candidate.ending.filter(|_| !candidate.is_ending_pinned);
+        let Some(cost) = [work, ending].into_iter().sum::<Option<Cost>>() else {
             break;
         };
         predicated += cost.predicated;
+        predicated += arrive(
+            &mut open,
+            &candidate.successors,
+            arrival + cost.plain,
+            candidates,
+        );
         leaves_loop |= candidate.leaves_loop;
-        for &next in &candidate.successors {
-            predicated += u32::from(open.contains_key(&next)) * candidates[next].merge;
-            let longest = open.entry(next).or_default();
-            *longest = (arrival + cost.plain).max(*longest);
+        if candidate.is_preheader {
+            position = candidate.successors[0];
+            continue;
         }
+        position += 1;
         if let (1, Some((&next, &longest))) = (open.len(), open.first_key_value())
             && !candidates[next].has_steering_phi
         {
-            let padded = longest + costs::of_region(is_guarded, leaves_loop);
+            let padded = longest + costs::of_region(entry.is_guarded, leaves_loop);
             if predicated > padded + best_gain {
-                (best, best_gain) = (Some(position + 1), predicated - padded);
+                (best, best_gain) = (Some(position), predicated - padded);
             }
         }
     }
-    best
+    Some((best?, best_gain))
 }

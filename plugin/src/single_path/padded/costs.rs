@@ -2,9 +2,15 @@
 
 use std::collections::HashSet;
 
-use crate::bridge::ir::{Block, Opcode, Value};
+use takt_avr::Core;
+use takt_record::Mark;
+
+use crate::bridge::ir::{Block, Opcode, TypeKind, Value};
 use crate::facts;
+use crate::machine::marks;
 use crate::single_path::effects::Effect;
+use crate::single_path::operations::RoutineCosts;
+use crate::single_path::secrecy::objects;
 use crate::target::Target;
 
 #[derive(Clone, Copy, Default)]
@@ -27,10 +33,14 @@ fn bytes(value: Value, user: Value) -> u32 {
     user.block().function().module().size_of(value.ty()) as u32
 }
 
-/// `None` for what may become a call or assembly, whose time the back end does not know.
+/// `None` for what may become a call or assembly whose time the back end does not know.
 pub fn of(instruction: Value, target: &Target) -> Option<Cost> {
     use Opcode::*;
-    if facts::is_loop_marker(instruction) || Effect::of(instruction) == Ok(Effect::Hint) {
+    let counts = matches!(
+        marks::of(instruction),
+        Some(Mark::Loop { .. } | Mark::Count { .. } | Mark::Overrun { .. })
+    );
+    if counts || facts::is_loop_marker(instruction) || Effect::of(instruction) == Ok(Effect::Hint) {
         return Some(Cost::default());
     }
     let width = bytes(instruction.operands().next()?, instruction);
@@ -40,6 +50,7 @@ pub fn of(instruction: Value, target: &Target) -> Option<Cost> {
         Load | Store if !instruction.is_plain_access() && !instruction.is_volatile() => {
             return None;
         }
+        Load if !has_fixed_time(instruction, target) => return None,
         Load => (2 * bytes(instruction, instruction), 1),
         Store => (2 * width, 2 * width + 2),
         Trunc | Freeze | BitCast | PtrToInt | IntToPtr | ExtractValue | InsertValue => (0, 0),
@@ -50,6 +61,7 @@ pub fn of(instruction: Value, target: &Target) -> Option<Cost> {
         Mul if is_scalar && has_multiplier && width <= 2 => (3 * width * width, 0),
         Gep if instruction.operands().skip(1).all(Value::is_constant) => (0, 0),
         Gep if has_multiplier || instruction.element_stride()?.is_power_of_two() => (3, 0),
+        _ if let Some(cycles) = of_routine(instruction, target) => (cycles, 0),
         Call if is_scalar => match instruction.intrinsic()?.trim_start_matches("llvm.") {
             "umin" | "umax" | "smin" | "smax" | "abs" | "uadd.sat" | "usub.sat" | "sadd.sat"
             | "ssub.sat" | "bswap" => (3 * width, 0),
@@ -64,9 +76,46 @@ pub fn of(instruction: Value, target: &Target) -> Option<Cost> {
     })
 }
 
+/// On the newer cores, a load from a port or from flash does not take the time of one from RAM.
+fn has_fixed_time(load: Value, target: &Target) -> bool {
+    let is_in_ram = |object: Value| match object.as_global() {
+        Some(global) => !global.is_read_only(),
+        None => !object.is_constant(),
+    };
+    target
+        .padded_device()
+        .is_some_and(|it| it.core == Core::Classic)
+        || !load.is_volatile() && objects(load.operand(0)).into_iter().all(is_in_ram)
+}
+
+/// For the arithmetic that, whatever its operands turn out to be, needs no other routines than those
+/// in assembly. A call that reaches beyond 128 KB cannot be kept from the linker, which may shorten it.
+fn of_routine(instruction: Value, target: &Target) -> Option<u32> {
+    use Opcode::*;
+    let usual = match instruction.opcode()? {
+        Mul | UDiv | SDiv | URem | SRem | Shl | LShr | AShr => 30,
+        FAdd | FSub | FMul | FDiv | FCmp | SIToFP | UIToFP | FPToSI | FPToUI => 30,
+        Call if instruction.intrinsic() == Some("llvm.fmuladd") => 300,
+        _ => return None,
+    };
+    let is_narrow =
+        |value: Value| value.ty().kind() != TypeKind::Vector && bytes(value, instruction) <= 4;
+    let is_timed = target.has("mul") && !target.padded_device()?.wide_pc;
+    (is_timed && is_narrow(instruction) && is_narrow(instruction.operand(0))).then(|| {
+        let costs = RoutineCosts::new(instruction.block().function(), target);
+        costs.of(instruction).unwrap_or(usual)
+    })
+}
+
 pub fn of_terminator(terminator: Value) -> Cost {
     let (plain, predicated) = match terminator.condition() {
-        None => (1, 0),
+        None => {
+            let is_merged = |next: &Block| next.predecessors().len() == 1;
+            (
+                u32::from(!terminator.block().successors().iter().all(is_merged)),
+                0,
+            )
+        }
         Some(_) if terminator.is(Opcode::Br) => (2, 4),
         Some(_) => {
             let cases = terminator.cases().len() as u32;
@@ -89,6 +138,19 @@ pub fn of_merge(block: Block) -> u32 {
         .map(selects)
         .sum::<u32>()
         .div_ceil(edges)
+}
+
+/// Of a loop whose iteration costs `once`. `None` if the proof of its time would take too long.
+pub fn of_loop(once: Cost, runs: u128) -> Option<Cost> {
+    const MOST_CYCLES: u128 = 1 << 16;
+    const COUNTDOWN: u32 = 3;
+    const ENABLE_FLAG: u32 = 2;
+    (runs.saturating_mul(once.plain.into()) <= MOST_CYCLES).then(|| Cost {
+        plain: runs as u32 * once.plain + COUNTDOWN,
+        predicated: (runs as u32)
+            .saturating_mul(once.predicated + ENABLE_FLAG)
+            .min(1 << 20),
+    })
 }
 
 /// What a region costs beyond its longest path.

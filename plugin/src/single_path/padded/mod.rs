@@ -1,17 +1,21 @@
 //! Keeps branches on input where padding their shorter arms is cheaper than running all arms.
 //!
-//! A *region* is a stretch of blocks with one entry, no loop and no call, whose edges all lead to
-//! one block or out of the loop around it. Each gets a *gate* before it and a *hub* after it. To
+//! A *region* is a stretch of blocks with one entry, whose edges all lead to one block or out of
+//! the loop around it. It may hold whole [`loops`], and call routines whose time is known.
+//!
+//! Each gets a *gate* before it and a *hub* after it. To
 //! linearisation its branches then pass for public, and its results for input. The gate goes
 //! straight to the hub while the region is disabled, so nothing inside needs a guard. The back end
 //! makes all ways from gate to hub equally long.
 
 mod choice;
 mod costs;
+mod loops;
 pub mod pins;
 
 use std::collections::HashSet;
 
+use super::bounds::Bounds;
 use super::cfg::funnel;
 use super::effects::Effect;
 use super::linearise::Guards;
@@ -21,19 +25,23 @@ use super::ssa::{Variables, uses};
 use crate::bridge::ir::{Block, Builder, Function, Value};
 use crate::facts;
 use crate::machine::PADDED;
+use crate::machine::regions::Note;
 use crate::target::Target;
+use loops::KeptLoop;
+pub use loops::separate_exits;
 
 pub struct Region<'m> {
     gate: Block<'m>,
     /// The entry comes first.
     members: Vec<Block<'m>>,
+    hub: Block<'m>,
+    loops: Vec<KeptLoop<'m>>,
 }
 
 /// Whether the time of a function and its callees is one number, which analysis can find. Only then
 /// can padding be proved.
 pub fn is_possible(promised: Function, target: &Target) -> bool {
-    // On the newer cores, the time of a load depends on the memory that it reads.
-    if !target.has("memmappedregs") {
+    if target.padded_device().is_none() {
         return false;
     }
     let (mut seen, mut pending) = (HashSet::from([promised]), vec![promised]);
@@ -55,11 +63,22 @@ pub fn is_possible(promised: Function, target: &Target) -> bool {
 }
 
 /// Chooses the regions and gives them their form. Every loop must have its bound.
-pub fn isolate<'m>(body: &Body<'m>, secrecy: &Secrecy<'m>, target: &Target<'m>) -> Vec<Region<'m>> {
+pub fn isolate<'m>(
+    body: &Body<'m>,
+    secrecy: &Secrecy<'m>,
+    bounds: &Bounds<'m>,
+    target: &Target<'m>,
+) -> Vec<Region<'m>> {
     let steering = choice::steering(body, secrecy);
-    let chosen = choice::regions(body, secrecy, &steering, target);
-    let mut regions: Vec<_> = chosen.iter().map(|it| add_gate(it, &steering)).collect();
-    regions.iter_mut().for_each(add_hub);
+    let chosen = choice::regions(body, secrecy, bounds, &steering, target);
+    let gated = Vec::from_iter(chosen.iter().map(|it| add_gate(it, &steering)));
+    let complete = |((gate, mut members), chosen): (_, choice::Chosen<'m>)| Region {
+        gate,
+        hub: add_hub(gate, &mut members),
+        members,
+        loops: chosen.loops,
+    };
+    let regions = Vec::from_iter(gated.into_iter().zip(chosen).map(complete));
     let mut variables = Variables::new(body.function);
     for region in &regions {
         carry_results(region, &mut variables);
@@ -71,7 +90,7 @@ pub fn isolate<'m>(body: &Body<'m>, secrecy: &Secrecy<'m>, target: &Target<'m>) 
 
 /// After linearisation, hands each region's guard to its gate.
 pub fn close_gates<'m>(regions: &[Region<'m>], guards: &mut Guards<'m>) {
-    for Region { gate, members } in regions {
+    for Region { gate, members, .. } in regions {
         if let Some(&guard) = guards.get(gate) {
             gate.terminator().set_operand(0, guard);
         }
@@ -81,22 +100,39 @@ pub fn close_gates<'m>(regions: &[Region<'m>], guards: &mut Guards<'m>) {
     }
 }
 
-/// What steers public branches moves to the gate, since it is needed while disabled too.
-fn add_gate<'m>(chosen: &choice::Chosen<'m>, steering: &HashSet<Value<'m>>) -> Region<'m> {
+/// Tells the back end what to pad, once the function is linear.
+pub fn add_notes(regions: &[Region]) {
+    for region in regions {
+        Note::Gate.insert(&Builder::before(region.gate.terminator()));
+        Note::Hub.insert(&Builder::before(region.hub.start()));
+    }
+    for (id, kept) in (0..).zip(regions.iter().flat_map(|it| &it.loops)) {
+        kept.add_countdowns(id);
+    }
+}
+
+/// Gives the gate and the members. What steers public branches moves to the gate, since it is needed while disabled too.
+fn add_gate<'m>(
+    chosen: &choice::Chosen<'m>,
+    steering: &HashSet<Value<'m>>,
+) -> (Block<'m>, Vec<Block<'m>>) {
     let (gate, mut members) = (chosen.blocks[0], chosen.blocks.clone());
     members[0] = gate.split_at(match chosen.has_whole_entry {
         true => gate.start(),
         false => gate.terminator(),
     });
-    let instructions = members.iter().flat_map(|block| block.instructions());
+    // What is computed in a loop steers nothing outside it.
+    let repeated: HashSet<_> = chosen.loops.iter().flat_map(|it| &it.blocks).collect();
+    let once = members.iter().filter(|block| !repeated.contains(block));
+    let instructions = once.flat_map(|block| block.instructions());
     for instruction in instructions.filter(|it| steering.contains(it)) {
         instruction.move_before(gate.terminator());
         instruction.drop_assumptions();
     }
-    Region { gate, members }
+    (gate, members)
 }
 
-fn add_hub(Region { gate, members }: &mut Region) {
+fn add_hub<'m>(gate: Block<'m>, members: &mut Vec<Block<'m>>) -> Block<'m> {
     let inside: HashSet<Block> = members.iter().copied().collect();
     let edges = members
         .iter()
@@ -111,19 +147,20 @@ fn add_hub(Region { gate, members }: &mut Region) {
     }
     let hub = funnel(&edges);
     for phi in hub.phis() {
-        phi.add_incoming(phi.ty().zero(), *gate);
+        phi.add_incoming(phi.ty().zero(), gate);
     }
     let jump = gate.terminator();
     let builder = Builder::before(jump);
     builder.branch(builder.module().boolean(true), members[0], hub);
     jump.erase();
-    for block in members.iter().chain([&*gate]) {
+    for block in members.iter().chain([&gate]) {
         block.terminator().set_flag_metadata(PADDED);
     }
+    hub
 }
 
 /// Makes the values that are used beyond the hub pass through its phis.
-fn carry_results<'m>(Region { gate, members }: &Region<'m>, variables: &mut Variables<'m>) {
+fn carry_results<'m>(Region { gate, members, .. }: &Region<'m>, variables: &mut Variables<'m>) {
     let inside: HashSet<Block> = members.iter().copied().collect();
     let escapes = |&value: &Value<'m>| {
         let mut places = value.users().into_iter().flat_map(|user| uses(user, value));

@@ -7,6 +7,7 @@
 use super::costs;
 use crate::bridge::ir::{Builder, Function, Opcode, Value};
 use crate::machine::PADDED;
+use crate::machine::regions::Note;
 use crate::target::Target;
 
 const PIN: &str = "; takt-pin";
@@ -18,7 +19,7 @@ pub fn add<'m>(function: Function<'m>, target: &Target<'m>) {
     let is_dear = |&it: &Value<'m>| {
         let is_operation = !it.ty().is_void() || it.is(Opcode::Call);
         let stays = !is_operation || it.is(Opcode::Phi) || it.is(Opcode::Alloca);
-        !stays && costs::of(it, target).is_none()
+        !stays && !Note::is(it) && costs::of(it, target).is_none()
     };
     for instruction in Vec::from_iter(function.instructions().into_iter().filter(is_dear)) {
         let after = Builder::before(instruction.next().expect("a terminator has no value"));

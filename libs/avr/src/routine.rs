@@ -1,0 +1,81 @@
+//! The time of a routine that branches only on its own loop counters.
+
+use crate::{BinaryOp, Device, Flag, ImmediateOp, Instruction, Reg, UnaryOp, decode};
+
+/// What is known of the registers and flags, which need only be enough for counters.
+#[derive(Default)]
+struct Known {
+    registers: [Option<u8>; 32],
+    t: Option<bool>,
+    z: Option<bool>,
+}
+
+/// The cycles of `code` from its start through its return, given that r1 is zero. A skip may only
+/// guard an instruction of one cycle. `None` if they cannot be told.
+pub fn cycles(code: &[u8], device: Device) -> Option<u32> {
+    const MOST: u32 = 1 << 16;
+    let mut known = Known::default();
+    known.registers[1] = Some(0);
+    let (mut at, mut cycles, mut is_guarded) = (0, 0, false);
+    while cycles < MOST {
+        let instruction = decode(code.get(at..)?, device.core)?;
+        at += instruction.size() as usize;
+        cycles += instruction.cycles(device)?;
+        match instruction {
+            _ if is_guarded && !instruction.is_skippable() => return None,
+            Instruction::Ret => return Some(cycles),
+            Instruction::Branch {
+                flag: Flag::Z,
+                set,
+                offset,
+            } => {
+                if known.z? == set {
+                    (at, cycles) = (at.checked_add_signed(offset.into())?, cycles + 1);
+                }
+            }
+            Instruction::Branch { .. } | Instruction::Jump(_) | Instruction::Call(_) => {
+                return None;
+            }
+            _ => known.run(instruction, is_guarded),
+        }
+        is_guarded = matches!(instruction, Instruction::Skip(_));
+    }
+    None
+}
+
+impl Known {
+    fn get(&self, reg: Reg) -> Option<u8> {
+        self.registers[reg.index()]
+    }
+
+    fn result(&self, instruction: Instruction) -> Option<u8> {
+        match instruction {
+            Instruction::Immediate { op, k, .. } => (op == ImmediateOp::Ldi).then_some(k),
+            Instruction::Binary { op, d, r } => (op == BinaryOp::Eor && d == r).then_some(0),
+            Instruction::Unary { op, d } if op == UnaryOp::Dec => {
+                Some(self.get(d)?.wrapping_sub(1))
+            }
+            Instruction::Bld { d, bit } => {
+                Some(self.get(d)? & !(1 << bit) | u8::from(self.t?) << bit)
+            }
+            _ => None,
+        }
+    }
+
+    fn run(&mut self, instruction: Instruction, is_guarded: bool) {
+        let result = self.result(instruction).filter(|_| !is_guarded);
+        let writes = instruction.effects().writes;
+        for reg in Reg::all().filter(|&reg| writes.contains(reg)) {
+            self.registers[reg.index()] = result;
+        }
+        if writes.contains(Flag::Z) {
+            self.z = result.map(|result| result == 0);
+        }
+        if writes.contains(Flag::T) {
+            self.t = match instruction {
+                Instruction::SetFlag { value, .. } if !is_guarded => Some(value),
+                _ => None,
+            };
+        }
+    }
+}
