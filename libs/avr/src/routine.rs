@@ -52,9 +52,10 @@ impl Known {
         match instruction {
             Instruction::Immediate { op, k, .. } => (op == ImmediateOp::Ldi).then_some(k),
             Instruction::Binary { op, d, r } => (op == BinaryOp::Eor && d == r).then_some(0),
-            Instruction::Unary { op, d } if op == UnaryOp::Dec => {
-                Some(self.get(d)?.wrapping_sub(1))
-            }
+            Instruction::Unary {
+                op: UnaryOp::Dec,
+                d,
+            } => Some(self.get(d)?.wrapping_sub(1)),
             Instruction::Bld { d, bit } => {
                 Some(self.get(d)? & !(1 << bit) | u8::from(self.t?) << bit)
             }

@@ -139,6 +139,11 @@ impl<'m> Converter<'m> {
         if target.is_hardened() && checks::has_plain_control_flow(function) {
             optimise::rotate_loops(function, &target);
         }
+        if Means::of(function) == Means::Padded && checks::has_plain_control_flow(function) {
+            padded::thread_repeated_tests(function);
+            self.machine
+                .run_passes(function, "unreachableblockelim,adce");
+        }
         facts::settle(function);
         dump("optimised", function);
         let mut errors = checks::instructions(function);

@@ -44,6 +44,13 @@ pub fn thread_jumps(function: Function) {
     variables.promote();
 }
 
+/// The same for one block, which heads no loop.
+pub fn thread_one(fork: Block) {
+    let mut variables = Variables::new(fork.function());
+    thread(fork, &mut variables);
+    variables.promote();
+}
+
 fn tested_phi(block: Block<'_>) -> Option<Value<'_>> {
     let tested = block
         .start()

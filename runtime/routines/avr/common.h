@@ -27,6 +27,11 @@
 /* Until a multiplication overwrites it. */
 #define zero r1
 
+/* After a loop that counted in the zero register. The verifier does not learn from its exit that it is zero again. */
+.macro clear_counter
+    clr zero
+.endm
+
 .macro if_set register, bit, instruction:vararg
     sbrc \register, \bit
     \instruction

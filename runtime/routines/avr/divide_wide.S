@@ -62,6 +62,7 @@
     divide_word r20, r21, r8, r9, xl, r10, xh, r11, zl, r12, zh, r13, r28, r14, r29, r15
     clr r9
     divide_word r18, r19, , , xl, r10, xh, r11, zl, r12, zh, r13, r28, r14, r29, r15, r8, r16, r9, r17
+    clear_counter
 .endm
 
 .macro restore_and_return

@@ -196,6 +196,7 @@ ROUTINE mul16
     set
     add_multiples r22, r24, xl, r25, xh
     add_multiples r23, r25, xh
+    clear_counter
     ret
 
 ROUTINE mul32
@@ -209,6 +210,7 @@ ROUTINE mul32
     add_multiples b1, a1, zh, a2, xl, a3, xh
     add_multiples b2, a2, xl, a3, xh
     add_multiples b3, a3, xh
+    clear_counter
     ret
 
 ROUTINE umul_wide16

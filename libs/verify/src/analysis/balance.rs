@@ -95,7 +95,7 @@ fn walk<'p, 'a>(
         executor.address,
         executor.findings.len(),
     );
-    executor.terms = Some(Terms::default());
+    executor.terms = Some(Terms::new(&state));
     let meeting = run(&mut Walk {
         executor,
         graph,

@@ -246,16 +246,23 @@ impl Executor<'_, '_> {
             Location::register(convention.registers),
         );
         for (at, byte) in changes {
+            let left = exit.memory.get(at);
+            let is_named = matches!(left.relation.base(), Some(Base::Argument(_)));
+            if at >= scratched || !is_named || left != entry.memory.get(at) {
+                self.state.copies.forget(at..at.plus(1));
+            }
             self.state.memory.set(at, byte);
         }
         self.touch(call.top.plus(reach));
-        self.state.memory.forget(
+        let (bottom, end) = (
             Location {
                 offset: i32::MIN,
                 ..call.top
             },
             call.top.plus(incoming),
         );
+        self.state.memory.forget(bottom, end);
+        self.state.copies.forget(bottom..end);
 
         if exit.exposed.meets(Origin::CALLERS) {
             self.state.exposed = Origin::STACK;

@@ -86,20 +86,56 @@ impl<'p, 'a> Executor<'p, 'a> {
             if !instruction.sites.iter().all(|site| self.pass(site)) {
                 return false;
             }
+            let mut loaded = None;
             for op in &instruction.ops {
                 if instruction.has_variable_latency && self.depends_on_input(op) {
                     self.report(Finding::Latency);
                 }
-                if let Some(mut terms) = self.terms.take() {
-                    terms.note(op, self.slot_of(op));
-                    self.terms = Some(terms);
+                match self.program.padded_device {
+                    Some(_) => self.apply_and_compare(op, &mut loaded),
+                    None => self.apply(op),
                 }
-                self.apply(op);
                 self.operation += 1;
             }
         }
         self.anchor_stack_pointer(self.address);
         true
+    }
+
+    /// Also notes which bytes `op` leaves equal. `loaded` is the place and the slot of the operation
+    /// before it, if that was a load.
+    fn apply_and_compare(&mut self, op: &Op, loaded: &mut Option<(Place, Location)>) {
+        let slot = self.slot_of(op);
+        if let Some(terms) = &mut self.terms {
+            terms.note(op, slot);
+        }
+        self.apply(op);
+        let (to, from, size) = match (op, slot, loaded.take()) {
+            (&Op::Load { to, .. }, Some(slot), _) => return *loaded = Some((to, slot)),
+            (&Op::Store { from, .. }, Some(slot), _) if !from.is_scratch() => {
+                (slot, from.into(), from.size)
+            }
+            (
+                &Op::Copy {
+                    to,
+                    from: Operand::Place(from),
+                },
+                _,
+                loaded,
+            ) if !to.is_scratch() && to.size == from.size => match loaded {
+                Some((place, slot)) if place == from => (to.into(), slot, to.size),
+                _ if from.is_scratch() || from.overlaps(to) => return,
+                _ => (to.into(), from.into(), to.size),
+            },
+            _ => return,
+        };
+        for index in 0..size.into() {
+            // What is input or constant already has nothing to lose where ways meet.
+            let byte = self.state.memory.get(to.plus(index));
+            if !byte.is_input() && byte.as_constant().is_none() {
+                self.state.copies.add(to.plus(index), from.plus(index));
+            }
+        }
     }
 
     fn depends_on_input(&self, op: &Op) -> bool {
@@ -240,6 +276,7 @@ impl<'p, 'a> Executor<'p, 'a> {
         if let Some(written) = &mut self.guarded_writes {
             written.extend((0..bytes.len() as i32).map(|index| at.plus(index)));
         }
+        self.state.copies.forget(at..at.plus(bytes.len() as i32));
         self.state.memory.write(at, bytes);
     }
 

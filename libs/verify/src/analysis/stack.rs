@@ -7,7 +7,9 @@
 
 use super::Finding;
 use super::execute::Executor;
-use crate::domain::{Area, Base, Bits, Byte, Frame, Home, Location, Origin, Relation, Word};
+use crate::domain::{
+    Area, Base, Bits, Byte, Copies, Frame, Home, Location, Origin, Relation, State, Word,
+};
 use crate::lift::Convention;
 use crate::micro::{Address, Op, Place, Space};
 use crate::{Access, Assumption, Failure};
@@ -36,9 +38,7 @@ impl<'a> Executor<'_, 'a> {
                 false => Access::Computed,
             }));
         }
-        let is_pointer = pointer.bytes().len() == usize::from(self.program.convention.word);
-        if let Some((Base::Stack(frame), offset)) = pointer.exact().filter(|_| is_pointer) {
-            let slot = Location::stack(frame, offset).plus(address.displacement);
+        if let Some(slot) = self.slot(address) {
             self.touch(slot.plus(size));
             return Target::Slot(slot);
         }
@@ -48,21 +48,26 @@ impl<'a> Executor<'_, 'a> {
         }
     }
 
+    fn slot(&self, address: Address) -> Option<Location> {
+        let pointer = self.whole(address.base);
+        let is_pointer = pointer.bytes().len() == usize::from(self.program.convention.word);
+        let (Base::Stack(frame), offset) = pointer.exact().filter(|_| is_pointer)? else {
+            return None;
+        };
+        Some(Location::stack(frame, offset).plus(address.displacement))
+    }
+
     /// The place in a frame that `op` loads or stores, if that is known.
-    pub fn slot_of(&mut self, op: &Op) -> Option<Location> {
-        let (address, size) = match *op {
+    pub fn slot_of(&self, op: &Op) -> Option<Location> {
+        let address = match *op {
             Op::Load {
                 space: Space::Flash,
                 ..
             } => return None,
-            Op::Load { address, to, .. } => (address, to.size),
-            Op::Store { address, from } => (address, from.size),
+            Op::Load { address, .. } | Op::Store { address, .. } => address,
             _ => return None,
         };
-        match self.resolve(address, size.into()) {
-            Target::Slot(slot) => Some(slot),
-            _ => None,
-        }
+        self.slot(address)
     }
 
     /// Notes an access to the stack that ends at `end`.
@@ -189,12 +194,13 @@ impl<'a> Executor<'_, 'a> {
                 || byte.relation.base() == Some(Base::ReturnAddress);
             if is_saved { byte } else { Byte::INPUT }
         };
-        let memory = &mut self.state.memory;
+        let State { memory, copies, .. } = &mut self.state;
         let Some(record) = self
             .program
             .image
             .record_around(self.address, self.function)
         else {
+            *copies = Copies::default();
             return memory.update_frames(Frame::ENTRY, unless_saved);
         };
         let realigned = record.realigned_locals.as_deref().unwrap_or_default();
@@ -206,12 +212,16 @@ impl<'a> Executor<'_, 'a> {
                 Location::stack(frame, offset.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
             };
             for local in locals {
-                memory.forget(
+                let (start, end) = (
                     at(local.offset),
                     at(local.offset.saturating_add_unsigned(local.size)),
                 );
+                memory.forget(start, end);
+                copies.forget(start..end);
             }
         }
+        let moved = Location::stack(Frame::moved_at(0), i32::MIN);
+        copies.forget(moved..Location::LAST);
         memory.update_frames(Frame::moved_at(0), unless_saved);
     }
 

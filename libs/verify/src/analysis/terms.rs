@@ -62,6 +62,17 @@ fn function_of(op: &Op) -> Option<String> {
 }
 
 impl Terms {
+    pub fn new(state: &State) -> Self {
+        let written = state
+            .copies
+            .iter()
+            .map(|(at, first)| (at, Term::Initial(first)));
+        Self {
+            written: written.collect(),
+            ..Self::default()
+        }
+    }
+
     fn fresh(&mut self) -> usize {
         self.count += 1;
         self.count

@@ -39,6 +39,11 @@ pub struct Location {
 }
 
 impl Location {
+    pub const LAST: Self = Self {
+        area: Area::Stack(Frame(u32::MAX)),
+        offset: i32::MAX,
+    };
+
     pub fn register(offset: u16) -> Self {
         Self {
             area: Area::Registers,
@@ -157,8 +162,7 @@ impl Memory {
 
     /// Replaces each stored byte of the stack, from `first` on.
     pub fn update_frames(&mut self, first: Frame, f: impl Fn(Byte) -> Byte) {
-        let end = Location::stack(Frame(u32::MAX), i32::MAX);
-        self.update(Location::stack(first, i32::MIN), end, f);
+        self.update(Location::stack(first, i32::MIN), Location::LAST, f);
     }
 
     pub fn forget(&mut self, from: Location, to: Location) {

@@ -6,6 +6,7 @@
 
 mod bits;
 mod bounds;
+mod copies;
 mod memory;
 mod relation;
 mod state;
@@ -14,6 +15,7 @@ mod word;
 
 pub use bits::{Bits, Origin, Truth};
 pub use bounds::Bound;
+pub use copies::Copies;
 pub use memory::{Area, Frame, Location, Memory};
 pub use relation::{Base, Home, Relation};
 pub use state::State;

@@ -1,6 +1,6 @@
 //! Everything that is known at one point of one function, and how two such states meet.
 
-use super::{Base, Bound, Byte, Frame, Location, Memory, Origin, Relation, Word, bounds};
+use super::{Base, Bound, Byte, Copies, Frame, Location, Memory, Origin, Relation, Word, bounds};
 use crate::lift::Convention;
 use crate::micro::Place;
 
@@ -8,6 +8,8 @@ use crate::micro::Place;
 pub struct State {
     pub memory: Memory,
     pub bounds: Vec<Bound>,
+    /// Only followed where branches may be padded.
+    pub copies: Copies,
     /// The frames whose addresses have been stored where the analysis does not follow them.
     pub exposed: Origin,
     /// Since the entry, a store may have gone to an object in a caller's frame.
@@ -115,7 +117,8 @@ impl State {
         let effects_changed =
             before != (self.exposed, self.stored_to_callers, self.stored_anywhere);
         let bounds_changed = std::mem::replace(&mut self.bounds, bounds) != self.bounds;
-        memory_changed || effects_changed || bounds_changed
+        let copies_changed = self.copies.join(&other.copies);
+        memory_changed || copies_changed || effects_changed || bounds_changed
     }
 
     /// Learns from the way that a branch on `condition` went.

@@ -32,12 +32,13 @@ use crate::target::Target;
 /// A count above this has wrapped around, as `n - 16` does where the loop is not meant to run.
 const LONGEST_DISABLED: u32 = i32::MAX as u32;
 
-/// A counter that starts at a constant.
 #[derive(Clone, Copy)]
 pub struct Counter<'m> {
     pub phi: Value<'m>,
     /// Its decrement, in the block that ends in its test.
     pub left: Value<'m>,
+    pub start: Value<'m>,
+    /// The most that it starts at.
     pub runs: u128,
 }
 
@@ -107,10 +108,14 @@ impl<'m> Bounds<'m> {
                 self.constant_runs.insert(blocks[frame.header], most);
                 self.check_statement(body, id, most);
             }
-            if let Some(runs) = back_edges.as_unsigned().and_then(|it| it.checked_add(1)) {
-                let counters = self.counters.entry(blocks[frame.header]).or_default();
-                counters.extend((runs == most).then_some(Counter { phi, left, runs }));
-            }
+            let (start, runs) = (runs, most);
+            let counters = self.counters.entry(blocks[frame.header]).or_default();
+            counters.push(Counter {
+                phi,
+                left,
+                start,
+                runs,
+            });
         }
         !found.is_empty()
     }
@@ -222,12 +227,17 @@ impl<'m> Bounds<'m> {
             .into_iter()
             .for_each(|phi| phi.add_incoming(phi.ty().poison(), leaving));
         self.steps.extend(mark_id.is_none().then_some(left));
-        let (phi, runs) = (counter, bound.runs);
+        let (phi, start, runs) = (counter, runs, bound.runs);
         let counters = self.counters.entry(blocks[frame.header]).or_default();
-        counters.push(Counter { phi, left, runs });
+        counters.push(Counter {
+            phi,
+            left,
+            start,
+            runs,
+        });
     }
 
-    pub fn constant_counters(&self, header: Block<'m>) -> &[Counter<'m>] {
+    pub fn counters(&self, header: Block<'m>) -> &[Counter<'m>] {
         self.counters.get(&header).map_or(&[], Vec::as_slice)
     }
 

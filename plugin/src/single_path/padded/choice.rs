@@ -55,15 +55,9 @@ pub fn regions<'m>(
     let (shape, order) = (&body.shape, body.shape.order());
     let describe = |&node: &Node| Candidate::of(node, body, secrecy, steering, target);
     let mut candidates: Vec<_> = order.iter().map(describe).collect();
-    let mut kept = HashMap::new();
-    for id in shape.loops.ids().rev() {
-        if let Some(found) = KeptLoop::of(id, body, secrecy, bounds) {
-            let once = iteration(&candidates, id, body);
-            candidates[shape.position(shape.frame(id).preheader)].ending =
-                once.and_then(|once| costs::of_loop(once, found.counter.runs));
-            kept.insert(id, found);
-        }
-    }
+    let keep = |id| Some((id, KeptLoop::of(id, body, secrecy, bounds)?));
+    let mut kept: HashMap<_, _> = shape.loops.ids().filter_map(keep).collect();
+    price_loops(&mut candidates, &kept, body);
     let choose = |(range, _): (Range<usize>, u32)| {
         let entered = order[range.clone()]
             .iter()
@@ -78,6 +72,49 @@ pub fn regions<'m>(
         .into_iter()
         .map(choose)
         .collect()
+}
+
+/// Gives an ending to the preheader of each loop that may be in a region.
+fn price_loops<'m>(
+    candidates: &mut [Candidate],
+    kept: &HashMap<LoopId, KeptLoop<'m>>,
+    body: &Body<'m>,
+) {
+    let (shape, loops) = (&body.shape, &body.shape.loops);
+    let preheader = |id: LoopId| shape.position(shape.frame(id).preheader);
+    let around = |id: LoopId| std::iter::successors(loops[id].parent, |&it| loops[it].parent);
+    let (mut triangles, mut unprovable) = (Vec::new(), HashSet::new());
+    for (id, found) in loops
+        .ids()
+        .rev()
+        .filter_map(|id| Some((id, kept.get(&id)?)))
+    {
+        let once = iteration(candidates, id, body);
+        let candidate = &mut candidates[preheader(id)];
+        candidate.ending =
+            once.and_then(|it| costs::of_loop(it, found.runs(), found.exhausts_value()));
+        if found.is_triangular() {
+            candidate.is_triangular = true;
+            triangles.push(id);
+            unprovable.insert(id);
+            let header = |outer| body.blocks[shape.frame(outer).header];
+            unprovable.extend(around(id).filter(|&outer| !found.follows(header(outer))));
+        }
+    }
+    // The verifier runs the loop around a triangular one, so that must be as plain as one in a region.
+    let is_plain =
+        |id: LoopId| candidates[preheader(id)].ending.is_some() && !unprovable.contains(&id);
+    let lone = triangles
+        .iter()
+        .copied()
+        .filter(|&id| !loops[id].parent.is_some_and(is_plain));
+    let barred = lone.chain(triangles.iter().flat_map(|&id| around(id)));
+    let always_enabled = loops
+        .ids()
+        .filter(|&id| !candidates[preheader(id) + 1].is_guarded);
+    for id in Vec::from_iter(barred.chain(always_enabled)) {
+        candidates[preheader(id)].ending = None;
+    }
 }
 
 /// With the gain of each.
@@ -113,15 +150,20 @@ fn iteration(candidates: &[Candidate], id: LoopId, body: &Body) -> Option<Cost> 
         if position == latch {
             once.plain = arrival + cost.plain;
         }
-        if overrun_after(body.blocks[shape.order()[position]]).is_none() {
-            once.predicated += cost.predicated;
-            once.predicated += arrive(
-                &mut open,
-                &candidate.successors,
-                arrival + cost.plain,
-                candidates,
-            );
+        let is_check = |&at: &usize| overrun_after(body.blocks[shape.order()[at]]).is_some();
+        let ways = Vec::from_iter(
+            candidate
+                .successors
+                .iter()
+                .copied()
+                .filter(|at| !is_check(at)),
+        );
+        // The rounds would differ, and each would be padded to the longest.
+        if ways.len() > 1 && !candidate.is_linear {
+            return None;
         }
+        once.predicated +=
+            cost.predicated + arrive(&mut open, &ways, arrival + cost.plain, candidates);
     }
     let gains = best_regions(candidates, header..latch).into_iter();
     once.predicated = gains.fold(once.predicated, |rest, (_, gain)| rest.saturating_sub(gain));
@@ -156,6 +198,7 @@ struct Candidate {
     is_guarded: bool,
     is_linear: bool,
     is_preheader: bool,
+    is_triangular: bool,
     /// What its phis cost as selects, for each edge beyond the first.
     merge: u32,
     has_steering_phi: bool,
@@ -199,6 +242,7 @@ impl Candidate {
             is_guarded: secrecy.routes.is_guarded(node),
             is_linear,
             is_preheader,
+            is_triangular: false,
             merge: costs::of_merge(block),
             has_steering_phi: block.phis().iter().any(|phi| steering.contains(phi)),
             first_predecessor: predecessors
@@ -215,7 +259,7 @@ impl Candidate {
     }
 
     fn is_whole_entry(&self) -> bool {
-        self.is_guarded && self.work.is_some() && !self.is_work_pinned
+        !self.is_triangular && self.is_guarded && self.work.is_some() && !self.is_work_pinned
     }
 }
 
@@ -229,7 +273,8 @@ fn best_end(candidates: &[Candidate], start: usize) -> Option<(usize, u32)> {
     let mut open = BTreeMap::from([(start, 0)]);
     let (mut predicated, mut leaves_loop) = (0, false);
     let (mut best, mut best_gain, mut position) = (None, 0, start);
-    for _ in 0..MOST_BLOCKS {
+    // With a triangular loop there is only room for its exit.
+    for _ in 0..if entry.is_triangular { 2 } else { MOST_BLOCKS } {
         let Some((_, arrival)) = open.pop_first().filter(|&(next, _)| next == position) else {
             break;
         };
@@ -237,6 +282,7 @@ fn best_end(candidates: &[Candidate], start: usize) -> Option<(usize, u32)> {
         let work = match position == start {
             true if !entry.is_whole_entry() => Some(Cost::default()),
             false if candidate.first_predecessor < start || candidate.has_steering_phi => None,
+            false if candidate.is_triangular => None,
             _ => candidate.work.filter(|_| !candidate.is_work_pinned),
         };
         let ending = candidate.ending.filter(|_| !candidate.is_ending_pinned);

@@ -141,15 +141,19 @@ pub fn of_merge(block: Block) -> u32 {
 }
 
 /// Of a loop whose iteration costs `once`. `None` if the proof of its time would take too long.
-pub fn of_loop(once: Cost, runs: u128) -> Option<Cost> {
+pub fn of_loop(once: Cost, runs: u128, exhausts_value: bool) -> Option<Cost> {
     const MOST_CYCLES: u128 = 1 << 16;
     const COUNTDOWN: u32 = 3;
     const ENABLE_FLAG: u32 = 2;
+    /// The predicate and one select.
+    const EXIT: u32 = 6;
+    let predicated = match exhausts_value {
+        true => once.predicated.saturating_sub(EXIT),
+        false => once.predicated + ENABLE_FLAG,
+    };
     (runs.saturating_mul(once.plain.into()) <= MOST_CYCLES).then(|| Cost {
         plain: runs as u32 * once.plain + COUNTDOWN,
-        predicated: (runs as u32)
-            .saturating_mul(once.predicated + ENABLE_FLAG)
-            .min(1 << 20),
+        predicated: (runs as u32).saturating_mul(predicated).min(1 << 20),
     })
 }
 

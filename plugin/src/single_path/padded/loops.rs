@@ -4,27 +4,34 @@
 //! *countdown*, which finishes its counter and takes as long for each step as an iteration would.
 //! So the slowest run pays for nothing but the counter. Inner loops are a part of an iteration, so
 //! one countdown stands for all that is left of a nest.
+//!
+//! A *triangular* loop, whose count follows the loop around it, has no constant time. It is a region
+//! by itself, and its countdown finishes that count, so the nest takes the sum of the counts.
+
+use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
 use takt_flow::{LoopId, Node};
 
-use crate::bridge::ir::{Block, Builder};
+use crate::bridge::ir::{Block, Builder, Opcode, Predicate, Value};
+use crate::machine::PADDED;
 use crate::machine::regions::Note;
 use crate::single_path::bounds::{Bounds, Counter, overrun_after};
 use crate::single_path::cfg::{funnel, incoming_from};
 use crate::single_path::normal_form::Body;
+use crate::single_path::reshape;
 use crate::single_path::secrecy::Secrecy;
 
-/// Where an exit lies in the iteration.
+/// Where an exit lies in the iteration, relative to the test of the counter.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Exit {
-    BeforeCount,
-    AtCount,
-    AfterCount,
+    Before,
+    At,
+    After,
 }
 
 pub struct KeptLoop<'m> {
-    pub counter: Counter<'m>,
+    counter: Counter<'m>,
     pub blocks: Vec<Block<'m>>,
     latch: Block<'m>,
     exit: Block<'m>,
@@ -33,7 +40,7 @@ pub struct KeptLoop<'m> {
 }
 
 impl<'m> KeptLoop<'m> {
-    /// `None` unless single-path code would run the loop a constant number of times.
+    /// `None` unless single-path code would run the loop to the end of one counter.
     pub fn of(
         id: LoopId,
         body: &Body<'m>,
@@ -41,7 +48,10 @@ impl<'m> KeptLoop<'m> {
         bounds: &Bounds<'m>,
     ) -> Option<Self> {
         let (shape, blocks, frame) = (&body.shape, &body.blocks, body.shape.frame(id));
-        let counters = bounds.constant_counters(blocks[frame.header]);
+        let counters = bounds.counters(blocks[frame.header]);
+        if counters.len() > 1 && !counters.iter().all(|it| it.start.is_constant()) {
+            return None;
+        }
         let counter = *counters.iter().min_by_key(|it| it.runs)?;
         let ends_at = |counter: &Counter<'m>, node: Node| {
             let test = counter.left.block();
@@ -53,14 +63,14 @@ impl<'m> KeptLoop<'m> {
         for edge in shape.graph.edges_to(frame.exit) {
             let is_counted = counters.iter().any(|it| ends_at(it, edge.from));
             let exit = match shape.position(edge.from) < count {
-                _ if ends_at(&counter, edge.from) => Exit::AtCount,
+                _ if ends_at(&counter, edge.from) => Exit::At,
                 _ if !is_counted && !secrecy.routes.is_dropped_exit(edge) => return None,
-                true => Exit::BeforeCount,
-                false => Exit::AfterCount,
+                true => Exit::Before,
+                false => Exit::After,
             };
             exits.insert(blocks[edge.from], exit);
         }
-        secrecy.routes.is_guarded(frame.header).then(|| Self {
+        Some(Self {
             counter,
             blocks: Vec::from_iter(shape.loops[id].nodes.iter().map(|&it| blocks[it])),
             latch: blocks[frame.latch],
@@ -69,9 +79,65 @@ impl<'m> KeptLoop<'m> {
         })
     }
 
+    /// The most, if it is triangular.
+    pub fn runs(&self) -> u128 {
+        self.counter.runs
+    }
+
+    pub fn is_triangular(&self) -> bool {
+        !self.counter.start.is_constant()
+    }
+
+    /// Whether the verifier can work out the count from constants, running the loop around it.
+    pub fn follows(&self, outer_header: Block<'m>) -> bool {
+        use Opcode::*;
+        let (mut seen, mut pending) = (HashSet::new(), vec![self.counter.start]);
+        while let Some(value) = pending.pop() {
+            let is_extreme = matches!(
+                value.intrinsic(),
+                Some("llvm.umin" | "llvm.umax" | "llvm.smin" | "llvm.smax")
+            );
+            match value.opcode() {
+                _ if value.as_unsigned().is_some() || !seen.insert(value) => {}
+                Some(Phi) if value.block() == outer_header => pending.extend(value.operands()),
+                Some(Add | Sub | Trunc | ZExt | SExt) => pending.extend(value.operands()),
+                Some(Call) if is_extreme => pending.extend(value.operands().take(2)),
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// Whether it ends when it has shifted a value to zero, which mostly disables it for free.
+    pub fn exhausts_value(&self) -> bool {
+        let is_exhausted = |test: Value| {
+            matches!(test.predicate(), Some(Predicate::Eq | Predicate::Ne))
+                && test.operand(1).is_zero()
+                && test.operand(0).is(Opcode::LShr)
+        };
+        let mut exits = self.exits.iter().filter(|(_, exit)| **exit != Exit::At);
+        exits.clone().count() == 1
+            && exits.all(|(from, _)| from.terminator().condition().is_some_and(is_exhausted))
+    }
+
     /// To be called after linearisation, which wants all exits to lead straight to one block.
-    pub fn add_countdowns(&self, id: u32) {
-        let Counter { phi, left, runs } = self.counter;
+    pub fn add_countdowns(&self, id: u32, gate: Block<'m>) {
+        let Counter {
+            phi,
+            left,
+            start,
+            runs,
+        } = self.counter;
+        // Where every way has the same unknown number of periods, only their differences matter.
+        let periods = if self.is_triangular() {
+            1
+        } else {
+            runs as u32 - 1
+        };
+        if self.is_triangular() {
+            let disabled = funnel(&[(gate, gate.successors()[1])]).terminator();
+            Note::Exit { id, periods }.insert_countdown(&Builder::before(disabled), start);
+        }
         Note::Turn(id).insert(&Builder::before(left));
         let mut edges = IndexMap::<Exit, IndexSet<_>>::new();
         for from in self.exit.predecessors() {
@@ -82,13 +148,33 @@ impl<'m> KeptLoop<'m> {
         }
         for (exit, edges) in edges {
             let builder = Builder::before(funnel(&Vec::from_iter(edges)).terminator());
-            let periods = (runs as u32 - 1).saturating_sub((exit == Exit::AfterCount).into());
+            let periods = periods.saturating_sub((exit == Exit::After).into());
             let note = Note::Exit { id, periods };
             match exit {
-                Exit::BeforeCount => note.insert_countdown(&builder, phi),
-                Exit::AtCount => note.insert(&builder),
-                Exit::AfterCount => note.insert_countdown(&builder, incoming_from(phi, self.latch)),
+                Exit::Before => note.insert_countdown(&builder, phi),
+                Exit::At => note.insert(&builder),
+                Exit::After => note.insert_countdown(&builder, incoming_from(phi, self.latch)),
             }
+        }
+    }
+
+    /// Lets each exit go straight on to where it is meant to, if only a branch in the region follows.
+    pub fn thread_exits(&self) {
+        let [next] = self.exit.successors()[..] else {
+            return;
+        };
+        let branch = next.start();
+        let chooses = |it: Value<'m>| it.is(Opcode::Phi) && it.block() == self.exit;
+        if branch.condition().is_some_and(chooses) && branch.has_metadata(PADDED) {
+            self.exit
+                .phis()
+                .into_iter()
+                .for_each(|phi| phi.move_before(branch));
+            for from in self.exit.predecessors() {
+                from.set_successor(0, next);
+            }
+            self.exit.erase();
+            reshape::thread_one(next);
         }
     }
 }

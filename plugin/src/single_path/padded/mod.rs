@@ -8,6 +8,7 @@
 //! straight to the hub while the region is disabled, so nothing inside needs a guard. The back end
 //! makes all ways from gate to hub equally long.
 
+mod branches;
 mod choice;
 mod costs;
 mod loops;
@@ -27,6 +28,7 @@ use crate::facts;
 use crate::machine::PADDED;
 use crate::machine::regions::Note;
 use crate::target::Target;
+pub use branches::thread_repeated_tests;
 use loops::KeptLoop;
 pub use loops::separate_exits;
 
@@ -102,12 +104,19 @@ pub fn close_gates<'m>(regions: &[Region<'m>], guards: &mut Guards<'m>) {
 
 /// Tells the back end what to pad, once the function is linear.
 pub fn add_notes(regions: &[Region]) {
+    let mut ids = 0..;
     for region in regions {
         Note::Gate.insert(&Builder::before(region.gate.terminator()));
         Note::Hub.insert(&Builder::before(region.hub.start()));
-    }
-    for (id, kept) in (0..).zip(regions.iter().flat_map(|it| &it.loops)) {
-        kept.add_countdowns(id);
+        for (kept, id) in region.loops.iter().zip(&mut ids) {
+            kept.add_countdowns(id, region.gate);
+        }
+        region
+            .members
+            .iter()
+            .copied()
+            .for_each(branches::unfold_selects);
+        region.loops.iter().for_each(KeptLoop::thread_exits);
     }
 }
 
