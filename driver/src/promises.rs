@@ -35,13 +35,17 @@ pub(crate) fn check_link<'a>(
 ) -> Result<()> {
     let mut notes = Notes::read(linked)?;
     notes.names.extend(names.map(str::to_owned));
-    if notes.promised.is_none() && notes.names.is_empty() {
+    let has_promises = notes.promised.is_some() || notes.is_timed;
+    if !has_promises && notes.names.is_empty() {
         return Ok(());
     }
 
     let bytes = fs::read(linked).map_err(|cause| Error::unreadable(linked, cause))?;
     let output = output.display();
     let prove = |function: Option<&str>| match takt_verify::verify(&bytes, function) {
+        Ok(report) if function.is_some() && report.proofs.is_empty() => {
+            Err("it is timed, and was not made single-path".to_owned())
+        }
         Ok(report) if report.holds() => Ok(()),
         Ok(report) => {
             eprintln!("{}", report.to_string().trim_end());
@@ -49,7 +53,7 @@ pub(crate) fn check_link<'a>(
         }
         Err(cause) => Err(cause.to_string()),
     };
-    if notes.promised.is_some() {
+    if has_promises {
         prove(None).map_err(|cause| Error::Failed(format!("{output}: {cause}")))?;
     }
     // The verifier knows which symbols a name from the source stands for.
@@ -70,6 +74,7 @@ struct Notes {
     /// The symbols in the promise section, if there is one.
     promised: Option<BTreeSet<String>>,
     names: BTreeSet<String>,
+    is_timed: bool,
 }
 
 impl Notes {
@@ -100,6 +105,11 @@ impl Notes {
             let promised = functions.filter(|function| function.promise.is_some());
             promised.map(|function| function.symbol).collect()
         });
-        Ok(Self { promised, names })
+        let is_timed = elf.section_by_name(takt_record::timed::SECTION).is_some();
+        Ok(Self {
+            promised,
+            names,
+            is_timed,
+        })
     }
 }

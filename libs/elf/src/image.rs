@@ -10,7 +10,7 @@ use object::{
     RelocationTarget, SectionFlags, SectionKind, SymbolKind,
 };
 use rustc_hash::FxHashMap;
-use takt_record::{AddressSize, Entry, Function, Site};
+use takt_record::{AddressSize, Entry, Function, Site, timed};
 
 use crate::symbols::{Symbol, Symbols};
 use crate::{Error, Flow};
@@ -50,6 +50,8 @@ pub struct Image<'a> {
     pub symbols: Symbols,
     /// The functions with a promise, unless the file has no record section.
     pub promised: Option<Vec<Symbol>>,
+    /// The functions with timed accesses, unless the file has no record of any.
+    pub timed: Option<Vec<(Symbol, timed::Function)>>,
     pub flow: Flow,
     code: Vec<Region<'a>>,
     constants: Vec<Region<'a>>,
@@ -91,6 +93,7 @@ impl<'a> Image<'a> {
             machine,
             symbols: functions_of(&file, machine),
             promised: None,
+            timed: None,
             flow: Flow::default(),
             code,
             constants,
@@ -105,23 +108,41 @@ impl<'a> Image<'a> {
             image.promised = Some(Vec::new());
             entries.into_iter().for_each(|entry| image.add(entry));
         }
+        image.timed = image.read_timed()?;
         image.flow = Flow::of(&image)?;
         Ok(image)
     }
 
-    fn add(&mut self, entry: Entry) {
-        let address = self.machine.code_address(entry.address);
-        let name = &entry.function.symbol;
-        let symbol = match self.symbols.at(address, name) {
-            Some(symbol) => symbol.clone(),
+    /// The function that a record is about, unless the linker discarded it.
+    fn kept_symbol(&self, address: u64, name: &str) -> Option<Symbol> {
+        match self.symbols.at(address, name) {
+            Some(symbol) => Some(symbol.clone()),
             // The linker dropped the local symbol and kept the code.
-            None if address != 0 && self.code(address).is_some() => Symbol {
+            None => (address != 0 && self.code(address).is_some()).then(|| Symbol {
                 address,
                 size: 0,
                 section_end: address,
-                name: name.clone(),
-            },
-            None => return,
+                name: name.to_owned(),
+            }),
+        }
+    }
+
+    fn read_timed(&self) -> Result<Option<Vec<(Symbol, timed::Function)>>, Error> {
+        let Some(section) = self.file.section_by_name(timed::SECTION) else {
+            return Ok(None);
+        };
+        let functions = timed::parse(&section.uncompressed_data()?)?.into_iter();
+        let kept = functions.filter_map(|it| Some((self.kept_symbol(it.address, &it.symbol)?, it)));
+        let mut kept = Vec::from_iter(kept);
+        kept.sort_by_key(|(symbol, _)| symbol.address);
+        kept.dedup_by_key(|(symbol, _)| symbol.address);
+        Ok(Some(kept))
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let address = self.machine.code_address(entry.address);
+        let Some(symbol) = self.kept_symbol(address, &entry.function.symbol) else {
+            return;
         };
         // Every object that defines an inline function brings a record; the linker keeps the first.
         if self.records.contains_key(&address) {

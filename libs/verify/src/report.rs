@@ -8,6 +8,7 @@ use takt_record::{Promise, Source};
 #[derive(Clone, Debug)]
 pub struct Report {
     pub proofs: Vec<Proof>,
+    pub timed: Vec<crate::timed::Proof>,
 }
 
 /// The outcome for one function and everything that it calls.
@@ -100,7 +101,7 @@ pub enum Assumption {
 
 impl Report {
     pub fn holds(&self) -> bool {
-        self.proofs.iter().all(Proof::holds)
+        self.proofs.iter().all(Proof::holds) && self.timed.iter().all(|it| it.holds())
     }
 }
 
@@ -120,10 +121,11 @@ impl Proof {
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        if self.proofs.is_empty() {
+        if self.proofs.is_empty() && self.timed.is_empty() {
             writeln!(f, "the linker discarded every function with a promise")?;
         }
-        self.proofs.iter().try_for_each(|proof| proof.fmt(f))
+        self.proofs.iter().try_for_each(|proof| proof.fmt(f))?;
+        self.timed.iter().try_for_each(|proof| proof.fmt(f))
     }
 }
 
@@ -167,7 +169,7 @@ impl Display for Spot {
 }
 
 /// `file:line: `, or nothing.
-struct Prefix<'a>(&'a Option<Source>);
+pub(crate) struct Prefix<'a>(pub &'a Option<Source>);
 
 impl Display for Prefix<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
