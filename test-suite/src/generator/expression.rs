@@ -104,7 +104,9 @@ impl Generator {
     pub(super) fn index(&mut self, length: u32) -> String {
         match self.rng.choice(&self.scope.counters).cloned() {
             Some(counter) if counter.limit <= length && !self.one_in(3) => counter.name,
-            _ if self.one_in(3) => self.rng.u32(..length).to_string(),
+            _ if !self.has(Feature::InputIndices) || self.one_in(3) => {
+                self.rng.u32(..length).to_string()
+            }
             _ => format!("{} & {}", self.scalar(), length - 1),
         }
     }
@@ -132,7 +134,11 @@ impl Generator {
             unreachable!("the globals include a writable array of integers");
         };
         let index = format!("(unsigned){}", self.scalar());
-        (format!("{index} < {length}"), format!("{name}[{index}]"))
+        let test = format!("{index} < {length}");
+        match self.has(Feature::InputIndices) {
+            true => (test, format!("{name}[{index}]")),
+            false => (test, format!("{name}[{}]", self.index(length))),
+        }
     }
 
     fn guarded_load(&mut self) -> String {

@@ -49,6 +49,8 @@ pub enum Feature {
     PublicBounds,
     Calls,
     IndirectCalls,
+    /// Indices that depend on input, which constant time allows only on AVR
+    InputIndices,
 }
 
 #[derive(Clone)]
@@ -65,6 +67,7 @@ pub fn generate(seed: u64, without: &[Feature]) -> Program {
         let one_in = match feature {
             Feature::WrongBounds | Feature::GotoLoops => 6,
             Feature::Wide | Feature::Float => 3,
+            Feature::InputIndices => return !without.contains(&feature),
             _ => 2,
         };
         rng.u8(..one_in) == 0 && !without.contains(&feature)

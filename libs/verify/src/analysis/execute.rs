@@ -360,7 +360,10 @@ impl<'p, 'a> Executor<'p, 'a> {
         let (mut result, carry_out) = Sum {
             direction,
             carry: self.word(carry, 1),
-            name: self.operation,
+            name: self
+                .terms
+                .as_ref()
+                .map_or(self.operation, |terms| terms.name(self.address)),
         }
         .of(&a, &b);
         // An argument that is added to the address of an object is an index, not a pointer.

@@ -3,7 +3,9 @@
 //! What they leave different in a register or a slot, input has chosen. So each byte that they write
 //! gets a *term*: equal terms are the same function of the values at the branch.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::domain::{Location, Relation, State};
 use crate::micro::{Op, Operand, Place};
@@ -71,6 +73,12 @@ impl Terms {
             written: written.collect(),
             ..Self::default()
         }
+    }
+
+    /// For the result of the operation that was noted last. Its number in the graph would be the same
+    /// in every round of a loop, and in a routine might be that of another.
+    pub fn name(&self, address: u64) -> u32 {
+        FxBuildHasher.hash_one((address, self.count)) as u32 | 1 << 31
     }
 
     fn fresh(&mut self) -> usize {
