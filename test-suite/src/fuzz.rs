@@ -2,7 +2,7 @@
 
 use crate::build::{Build, Compiler};
 use crate::case::single_path::Checker;
-use crate::case::{Options, wcet};
+use crate::case::{Options, timed, wcet};
 use crate::generator::{ENTRY, Program};
 use crate::{bounds, explain};
 use anyhow::Result;
@@ -16,6 +16,7 @@ pub enum Directive {
     SinglePath,
     /// On ordinary code. No stated bound of the program may be too small.
     Wcet,
+    Timed,
 }
 
 pub struct Failure {
@@ -57,15 +58,17 @@ impl Directive {
         let builds = match self {
             Directive::SinglePath => options.builds(),
             Directive::Wcet => wcet::builds(&options)?,
+            Directive::Timed => timed::builds(&options)?,
         };
         // An overrun makes any time right, which does not change what the program promises.
-        let promise = is_timed(words) && program.may_overrun;
+        let promise = is_constant_time(words) && program.may_overrun;
         let promise = Vec::from_iter(promise.then(|| CONSTANT_TIME.to_owned()));
         let mut checked = Checked::default();
         for build in builds {
             let outcome = match self {
                 Directive::SinglePath => checker.check(&build),
                 Directive::Wcet => wcet::check_build(function, &options, &build, folder.path()),
+                Directive::Timed => timed::check_build(&options, &build, folder.path()).map(drop),
             };
             match outcome {
                 Ok(()) => checked.passes += 1,
@@ -81,14 +84,14 @@ impl Directive {
     }
 }
 
-fn is_timed(words: &[String]) -> bool {
+fn is_constant_time(words: &[String]) -> bool {
     words.iter().any(|word| word == CONSTANT_TIME)
 }
 
 /// The program, with the promise that `words` ask for.
 fn text(program: &Program, words: &[String]) -> String {
     let text = program.root.to_string();
-    match is_timed(words) {
+    match is_constant_time(words) {
         true => text.replace("TAKT_SINGLE_PATH", "TAKT_CONSTANT_TIME"),
         false => text,
     }
@@ -110,12 +113,19 @@ impl Failure {
         self.explanation.contains(bounds::NO_BOUND)
     }
 
+    /// Whether a timed program merely has more work than its gaps hold.
+    pub fn lacks_time(&self) -> bool {
+        self.explanation.contains("cycles are missing")
+    }
+
     /// The message without its numbers and names, which change as a program shrinks.
     pub fn symptom(&self) -> String {
         let mut lines = self.explanation.lines();
         let error = lines.clone().find_map(|line| line.split_once("error: "));
         let message = error.map(|(_, message)| message).or_else(|| {
-            lines.find(|line| !line.starts_with(['$', '-']) && !line.starts_with("and -"))
+            lines.find(|line| {
+                !line.is_empty() && !line.starts_with(['$', '-']) && !line.starts_with("and -")
+            })
         });
         let is_prose = |word: &&str| {
             word.chars().all(char::is_alphabetic) && !word.chars().all(|c| c.is_ascii_hexdigit())
@@ -145,13 +155,14 @@ impl Failure {
     /// Writes the program as a case that fails in this way.
     pub fn save(&self, program: &Program, path: &Path) -> Result<()> {
         let explanation = self.explanation.lines().map(|line| format!("// {line}\n"));
-        let keyword = match self.directive {
-            Directive::SinglePath => "SINGLE-PATH",
-            Directive::Wcet => "WCET",
+        let function = self.directive.function(self.build.compiler);
+        let head = match self.directive {
+            Directive::SinglePath => format!("SINGLE-PATH: {function}"),
+            Directive::Wcet => format!("WCET: {function}"),
+            Directive::Timed => "TIMED:".into(),
         };
         let case = format!(
-            "// {keyword}: {} {}\n//\n{}\n{}",
-            self.directive.function(self.build.compiler),
+            "// {head} {}\n//\n{}\n{}",
             self.words.join(" "),
             explanation.collect::<String>(),
             text(program, &self.words)

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use takt_simulator::{Detail, Input, Request, Simulator, Target};
 use takt_test_suite::case::{Options, single_path::Checker};
 use takt_test_suite::fuzz::Directive;
-use takt_test_suite::generator::{Feature, generate};
+use takt_test_suite::generator::{self, Feature, Program};
 use takt_test_suite::{compare, explain, inputs};
 
 #[derive(Parser)]
@@ -72,6 +72,22 @@ struct Language {
     /// Leaves these out of the programs
     #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
     without: Vec<Feature>,
+    /// Makes timed functions, for a `TIMED:` line
+    #[arg(long, group = "kind")]
+    timed: bool,
+    /// Makes secondary threads beside a few primaries, for a `TIMED:` line
+    #[arg(long, group = "kind")]
+    threads: bool,
+}
+
+impl Language {
+    fn generate(&self, seed: u64) -> Program {
+        match (self.timed, self.threads) {
+            (true, _) => generator::timed(seed, &self.without),
+            (_, true) => generator::threads(seed, &self.without),
+            _ => generator::generate(seed, &self.without),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -85,7 +101,7 @@ struct Fuzz {
     #[arg(long)]
     reduce: bool,
     /// Checks `takt wcet` on ordinary builds, as a `WCET:` line does
-    #[arg(long)]
+    #[arg(long, group = "kind")]
     wcet: bool,
     #[arg(value_name = "FIRST..END", value_parser = parse_range)]
     seeds: Range<u64>,
@@ -164,16 +180,22 @@ fn fuzz(mut arguments: Fuzz) -> Result<()> {
     if arguments.wcet {
         directive = Directive::Wcet;
         arguments.language.without.push(Feature::WrongBounds);
+    } else if arguments.language.timed || arguments.language.threads {
+        directive = Directive::Timed;
     }
     let mut symptoms = BTreeMap::<String, u32>::new();
-    let (mut passes, mut overflows, mut unbounded) = (0, 0, 0);
+    let (mut passes, mut overflows, mut unbounded, mut crowded) = (0, 0, 0, 0);
     for seed in arguments.seeds.clone() {
-        let program = generate(seed, &arguments.language.without);
+        let program = arguments.language.generate(seed);
         let checked = directive.check(&program, &seed.to_string(), &arguments.words)?;
         passes += checked.passes;
         for mut failure in checked.failures {
             if failure.lacks_bound() {
                 unbounded += 1;
+                continue;
+            }
+            if arguments.language.timed && failure.lacks_time() {
+                crowded += 1;
                 continue;
             }
             if failure.is_overflow() {
@@ -199,6 +221,9 @@ fn fuzz(mut arguments: Fuzz) -> Result<()> {
     if arguments.wcet {
         println!("{unbounded} builds got no bound");
     }
+    if arguments.language.timed {
+        println!("{crowded} builds had more work than their gaps hold");
+    }
     for (symptom, count) in &symptoms {
         println!("{count:5} {symptom}");
     }
@@ -211,7 +236,7 @@ fn main() -> ExitCode {
         Command::Measure(arguments) => measure(arguments),
         Command::Check(arguments) => check(arguments),
         Command::Generate { seed, language } => {
-            print!("{}", generate(seed, &language.without).root);
+            print!("{}", language.generate(seed).root);
             Ok(())
         }
         Command::Fuzz(arguments) => fuzz(arguments),

@@ -11,9 +11,11 @@ mod expression;
 mod loops;
 mod program;
 mod statement;
+mod timed;
 mod tree;
 mod types;
 
+pub use timed::{threads, timed};
 pub use tree::Node;
 
 use fastrand::Rng;
@@ -61,27 +63,9 @@ pub struct Program {
 }
 
 pub fn generate(seed: u64, without: &[Feature]) -> Program {
-    let mut rng = Rng::with_seed(seed);
-    let all = <Feature as clap::ValueEnum>::value_variants().iter();
-    let features = all.copied().filter(|&feature| {
-        let one_in = match feature {
-            Feature::WrongBounds | Feature::GotoLoops => 6,
-            Feature::Wide | Feature::Float => 3,
-            Feature::InputIndices => return !without.contains(&feature),
-            _ => 2,
-        };
-        rng.u8(..one_in) == 0 && !without.contains(&feature)
-    });
-    let mut generator = Generator {
-        features: features.collect(),
-        pointee: Integer::NARROW[rng.usize(..Integer::NARROW.len())],
-        rng,
-        functions: Vec::new(),
-        scope: Scope::default(),
-        may_overrun: false,
-    };
+    let mut generator = Generator::new(seed, without);
     Program {
-        root: generator.program(),
+        root: generator.program("TAKT_SINGLE_PATH ", "int main(void) {"),
         may_overrun: generator.may_overrun,
     }
 }
@@ -166,6 +150,28 @@ struct Scope {
 }
 
 impl Generator {
+    fn new(seed: u64, without: &[Feature]) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let all = <Feature as clap::ValueEnum>::value_variants().iter();
+        let features = all.copied().filter(|&feature| {
+            let one_in = match feature {
+                Feature::WrongBounds | Feature::GotoLoops => 6,
+                Feature::Wide | Feature::Float => 3,
+                Feature::InputIndices => return !without.contains(&feature),
+                _ => 2,
+            };
+            rng.u8(..one_in) == 0 && !without.contains(&feature)
+        });
+        Generator {
+            features: features.collect(),
+            pointee: Integer::NARROW[rng.usize(..Integer::NARROW.len())],
+            rng,
+            functions: Vec::new(),
+            scope: Scope::default(),
+            may_overrun: false,
+        }
+    }
+
     fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }

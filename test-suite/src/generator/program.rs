@@ -7,7 +7,8 @@ use super::{ENTRY, Feature, Function, Generator, Node, Scope, Signature, Variabl
 const NESTING: u32 = 3;
 
 impl Generator {
-    pub(super) fn program(&mut self) -> Node {
+    /// `promise` goes before the entry, and `head` opens the function that calls it.
+    pub(super) fn program(&mut self, promise: &str, head: &str) -> Node {
         let mut parts: Vec<Node> = vec!["#include <stdint.h>".into(), "#include <takt.h>".into()];
         let globals = self.globals(&mut parts);
         let callees = match self.has(Feature::Calls) || self.has(Feature::IndirectCalls) {
@@ -26,13 +27,8 @@ impl Generator {
             ));
         }
         let signature = self.signature();
-        parts.extend(self.function(
-            "TAKT_SINGLE_PATH ",
-            ENTRY.into(),
-            signature.clone(),
-            &globals,
-        ));
-        parts.extend(main(&signature, &globals));
+        parts.extend(self.function(promise, ENTRY.into(), signature.clone(), &globals));
+        parts.extend(caller(head, &signature, &globals));
         Node::Statement(parts)
     }
 
@@ -153,7 +149,7 @@ impl Generator {
         parts
     }
 
-    fn add_variable(&mut self, ty: Type, length: Option<u32>) -> String {
+    pub(super) fn add_variable(&mut self, ty: Type, length: Option<u32>) -> String {
         let name = self.fresh_name("v");
         self.scope.variables.push(Variable {
             name: name.clone(),
@@ -204,7 +200,7 @@ impl Generator {
     }
 }
 
-fn main(entry: &Signature, globals: &[Variable]) -> Vec<Node> {
+fn caller(head: &str, entry: &Signature, globals: &[Variable]) -> Vec<Node> {
     let mut lines = vec![format!("\n{} result;", entry.result)];
     let mut arguments = Vec::new();
     for (index, ty) in entry.parameters.iter().enumerate() {
@@ -213,7 +209,7 @@ fn main(entry: &Signature, globals: &[Variable]) -> Vec<Node> {
     }
     arguments.extend(entry.takes_pointer.then(|| globals[0].name.clone()));
     lines.extend([
-        "int main(void) {".to_owned(),
+        head.to_owned(),
         format!("in_limit %= {};", HIDDEN_LIMIT + 1),
         format!("in_text[{HIDDEN_LIMIT}] = 0;"),
         format!("result = {ENTRY}({});", arguments.join(", ")),
@@ -231,6 +227,7 @@ fn main(entry: &Signature, globals: &[Variable]) -> Vec<Node> {
         }
     }
     lines.extend(floats.iter().map(|x| format!("if ({x} != {x}) {x} = 0;")));
-    lines.extend(["return 0;".to_owned(), "}".to_owned()]);
+    lines.extend(head.starts_with("int").then(|| "return 0;".to_owned()));
+    lines.push("}".to_owned());
     lines.into_iter().map(Node::from).collect()
 }

@@ -1,7 +1,7 @@
 //! Holds the cycles of Takt's build against the marks that the ordinary build reported.
 
 use super::observe::{Access, Mark, Run};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use takt_simulator::{Direction, Program, Transfer};
 
 /// The timed accesses since an origin.
@@ -16,7 +16,7 @@ pub fn check(ordinary: &Run, timed: &Run, program: &Program) -> Result<usize> {
     let place = |index: usize| {
         let Access { effect, transfer } = &timed.accesses[index];
         let instruction = program.describe(transfer.pc);
-        format!("access {index}, to {} at {instruction}", effect.place)
+        format!("at access {index}, to {} by {instruction}", effect.place)
     };
     let (mut depth, mut is_masked, mut gaps) = (0, false, 0);
     let mut sequence: Option<Sequence> = None;
@@ -45,7 +45,7 @@ pub fn check(ordinary: &Run, timed: &Run, program: &Program) -> Result<usize> {
                     let latency = cycle(first) - cycle(before);
                     ensure!(
                         latency <= most,
-                        "{}\nit comes round after {latency} cycles, not within {most}",
+                        "the loop comes round after {latency} cycles, not within {most}\n{}",
                         place(first)
                     );
                 }
@@ -59,7 +59,7 @@ pub fn check(ordinary: &Run, timed: &Run, program: &Program) -> Result<usize> {
                 match &mut sequence {
                     Some(sequence) if mark != Mark::Start => {
                         let kept = sequence.extend(mark, last, is_masked);
-                        kept.with_context(|| place(index))?;
+                        kept.map_err(|error| anyhow!("{error}\n{}", place(index)))?;
                         gaps += 1;
                     }
                     _ => sequence = Some(Sequence { last, drift: 0.0 }),
@@ -115,7 +115,7 @@ fn same_interrupts(
         });
         ensure!(
             expected == actual,
-            "{}\ninterrupts are not as the program left them",
+            "interrupts are not as the program left them\n{}",
             place(index)
         );
     }

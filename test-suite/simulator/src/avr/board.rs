@@ -168,16 +168,14 @@ impl Board {
             _ => None,
         };
         let accessed_at = start + decode::cycles_to_access(opcode);
-        let mut stored = None;
-        match watched {
+        let register = decode::moved_register(opcode);
+        let value = match watched {
             Some((Direction::Read, at)) => {
-                if let Some(byte) = world.drive(at as u16, accessed_at) {
-                    core.data_mut()[at] = byte;
-                }
+                (world.drive(at as u16, accessed_at)).inspect(|&byte| core.data_mut()[at] = byte)
             }
-            Some(_) => stored = decode::stored_register(opcode).map(|it| core.data()[it]),
-            None => {}
-        }
+            Some(_) => register.map(|it| core.data()[it]),
+            None => None,
+        };
 
         let (was_interruptible, handlers) = (core.interrupts_are_on(), core.running_handlers());
         (self.avr.step(pc, unused)).map_err(|fault| Error::Fault { pc, fault })?;
@@ -190,12 +188,16 @@ impl Board {
         }
         let core = &mut self.avr.core;
         if let Some((direction, at)) = watched {
+            // simavr's model of the peripheral may have loaded something else.
+            if let (Direction::Read, Some(register), Some(byte)) = (direction, register, value) {
+                core.data_mut()[register] = byte;
+            }
             world.observe(Event::Transfer(Transfer {
                 cycle,
                 pc,
                 direction,
                 address: at as u16,
-                value: stored.unwrap_or(core.data()[at]),
+                value: value.unwrap_or(core.data()[at]),
                 interruptible_at: self.interruptible_at,
             }));
         }

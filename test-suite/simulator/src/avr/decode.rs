@@ -92,7 +92,7 @@ pub fn cycles_to_access(opcode: u16) -> u64 {
     }
 }
 
-/// The register that an instruction which writes data stores. `sbi` and `cbi` have none.
-pub fn stored_register(opcode: u16) -> Option<usize> {
+/// The register that an instruction with a data operand loads or stores. Those on one bit have none.
+pub fn moved_register(opcode: u16) -> Option<usize> {
     (opcode & 0xfc00 != 0x9800).then_some(usize::from(opcode >> 4 & 0x1f))
 }
