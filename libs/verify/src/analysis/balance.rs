@@ -122,7 +122,13 @@ impl<'a> Walk<'_, '_, 'a> {
     fn until_in_step(&mut self, unfinished: &FixedBitSet) -> Option<Meeting> {
         // Ways that are out of step pile up.
         let most_ways = 16 + self.graph.blocks.len();
+        // A way may return while others have yet to be ruled out by a stated bound.
+        let mut returned = None;
         for _ in 0..MOST_STEPS {
+            if self.waiting.is_empty() {
+                self.executor.state = returned?;
+                return Some(Meeting::Return);
+            }
             let (
                 Moment {
                     cycles,
@@ -132,9 +138,13 @@ impl<'a> Walk<'_, '_, 'a> {
                 way,
             ) = self.waiting.pop_first()?;
             self.executor.state = way.state;
-            let is_alone = self.waiting.is_empty() && caller.is_none();
+            let is_alone = self.waiting.is_empty() && caller.is_none() && returned.is_none();
             let id = match place {
                 Meeting::At(id) if !is_alone || unfinished.contains(id) => id,
+                Meeting::Return if returned.is_none() => {
+                    returned = Some(std::mem::take(&mut self.executor.state));
+                    continue;
+                }
                 _ => return is_alone.then_some(place),
             };
             if self.waiting.len() > most_ways {

@@ -70,6 +70,16 @@ impl<'m> KeptLoop<'m> {
             };
             exits.insert(blocks[edge.from], exit);
         }
+        // In the last round that a stated bound allows, the way that stays must reach the overrun
+        // check about when the others leave. Until then the verifier cannot rule it out.
+        let test = counter.left.block();
+        let is_stated = test
+            .successors()
+            .into_iter()
+            .any(|it| overrun_after(it).is_some());
+        if is_stated && !test.predecessors().iter().all(|it| exits.contains_key(it)) {
+            return None;
+        }
         Some(Self {
             counter,
             blocks: Vec::from_iter(shape.loops[id].nodes.iter().map(|&it| blocks[it])),
