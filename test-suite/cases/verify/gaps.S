@@ -1,4 +1,4 @@
-// Gaps that hold.
+// Gaps that hold. tests/verifier/gaps.rs confirms them in simavr.
 // RUN: takt-cc %{atmega328p} -g -I%S/Inputs %s -o %t
 // RUN: takt verify %t | FileCheck %s
 #include "timed.h"
@@ -65,8 +65,8 @@ timed delays, true
   push r30
   in r31, SREG
   push r31
-  follow $ ldi r31, lo8(60000)
-  follow $ ldi r30, hi8(60000)
+  follow $ ldi r31, lo8(270)
+  follow $ ldi r30, hi8(270)
 1: follow $ subi r31, 1
   follow $ sbci r30, 0
   brne 1b
@@ -74,14 +74,14 @@ timed delays, true
   out SREG, r31
   pop r30
   pop r31
-  after 240016 $ out PORT, r1
+  after 1096 $ out PORT, r1
   // The inner loop borrows the counter of the outer one, between its step and its test.
-  follow $ ldi r18, 200
+  follow $ ldi r18, 20
 1: follow $ dec r18
   push r18
   in r18, SREG
   push r18
-  follow $ ldi r18, 100
+  follow $ ldi r18, 10
 2: follow $ dec r18
   brne 2b
   pop r18
@@ -90,14 +90,14 @@ timed delays, true
   sbrc r24, 0
   mov r19, r24
   brne 1b
-  after 63001 $ out PORT, r1
-  follow $ ldi r26, lo8(1000)
-  follow $ ldi r27, hi8(1000)
+  after 901 $ out PORT, r1
+  follow $ ldi r26, lo8(260)
+  follow $ ldi r27, hi8(260)
 1: follow $ sbiw r26, 1
   breq 2f
   nop
   rjmp 1b
-2: after 6001 $ out PORT, r1
+2: after 1561 $ out PORT, r1
   ret
 done delays
 

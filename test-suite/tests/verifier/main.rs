@@ -1,6 +1,7 @@
 //! Holds the verifier against the simulators, and against damaged files.
 
 mod damage;
+mod gaps;
 mod instructions;
 mod ordinary;
 

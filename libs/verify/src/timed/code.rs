@@ -1,9 +1,11 @@
 //! The instructions of a timed function: what each costs, where it leads, and which values matter there.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use takt_avr::{
-    Address, Core, Device, Flag, ImmediateOp, Instruction, Locations, Port, Reg, Space, Target,
-    UnaryOp, decode, relative_target,
+    Address, Core, Device, Effects, Flag, ImmediateOp, Instruction, Locations, Port, Reg, Space,
+    Target, UnaryOp, decode, relative_target,
 };
 use takt_elf::{Image, Symbol};
 use takt_record::timed::{Function, Mark, Site};
@@ -25,6 +27,7 @@ pub struct Node<'a> {
     pub address: u64,
     /// A direct load or store of an I/O register is given as `in` or `out`.
     pub action: Instruction,
+    pub effects: Effects,
     /// As it is in the file.
     pub instruction: Option<Instruction>,
     /// `None` for a call, and wherever else the time is not fixed.
@@ -35,11 +38,18 @@ pub struct Node<'a> {
     pub flaw: Option<Flaw>,
     /// Its time is right only if it loads from internal RAM.
     pub expects_ram: bool,
-    /// A stretch of straight code ends before it.
+    /// A stretch ends before it, whatever the marks. Every loop has one.
     pub is_stop: bool,
     /// What may yet decide a branch, as it starts.
     pub live: Locations,
     pub countdown: Option<Countdown>,
+    pub shortcut: Option<Shortcut>,
+}
+
+/// Leads past a branch whose ways meet again after the same cycles, and compute nothing that is followed.
+pub struct Shortcut {
+    pub exit: Exit,
+    pub writes: Locations,
 }
 
 #[derive(Clone, Copy)]
@@ -75,7 +85,7 @@ impl Node<'_> {
     }
 
     pub fn writes(&self) -> Locations {
-        let writes = self.action.effects().writes;
+        let writes = self.effects.writes;
         if !self.is_real_call() {
             return writes;
         }
@@ -86,7 +96,7 @@ impl Node<'_> {
     /// What it needs to know, for `after` to be known when it ends.
     fn needs(&self, after: Locations) -> Locations {
         use Instruction::*;
-        let (reads, writes) = (self.action.effects().reads, self.writes());
+        let (reads, writes) = (self.effects.reads, self.writes());
         let is_needed = match self.action {
             Branch { .. } | Skip(_) | Push(_) => true,
             In { .. } | Out { .. } => after.overlaps(writes),
@@ -124,6 +134,9 @@ impl<'a> Code<'a> {
         for (id, entries) in entries.iter().enumerate() {
             code.nodes[id].countdown = code.countdown_at(id);
             code.nodes[id].is_stop = code.is_stop(id, entries);
+        }
+        for id in 0..code.nodes.len() {
+            code.nodes[id].shortcut = code.shortcut_at(id);
         }
         code
     }
@@ -177,18 +190,46 @@ impl<'a> Code<'a> {
     }
 
     fn is_stop(&self, id: NodeId, entries: &[NodeId]) -> bool {
-        let (node, &[before]) = (&self.nodes[id], entries) else {
-            return true;
-        };
-        let before = &self.nodes[before];
+        let node = &self.nodes[id];
         let stands_alone = |node: &Node| node.cycles.is_none() || node.writes().contains(Flag::I);
-        id == ENTRY
-            || before.exits.len() > 1
-            || stands_alone(before)
+        let mut entries = entries.iter().map(|&before| &self.nodes[before]);
+        entries.any(|before| before.address >= node.address || stands_alone(before))
             || stands_alone(node)
+            || node.exits.len() > 2
             || node.flaw.is_some()
             || node.countdown.is_some()
-            || node.marks().any(|mark| mark != Mark::Follow)
+    }
+
+    fn shortcut_at(&self, id: NodeId) -> Option<Shortcut> {
+        use Instruction::*;
+        const MOST_INSTRUCTIONS: usize = 200;
+        let forks = |node: &&Node| matches!(node.action, Branch { .. } | Skip(_));
+        let mut node = Some(&self.nodes[id]).filter(forks)?;
+        // By address, since only a stop is entered from behind.
+        let mut ahead = BTreeMap::new();
+        let (mut start, mut writes) = (-node.cycles?, Locations::NONE);
+        for _ in 0..MOST_INSTRUCTIONS {
+            for &Exit { to, cycles } in &node.exits {
+                let cycles = start + node.cycles? + cycles;
+                let other = ahead.insert((self.nodes[to].address, to), cycles);
+                if other.is_some_and(|other| other != cycles) {
+                    return None;
+                }
+            }
+            let ((_, to), cycles) = ahead.pop_first()?;
+            if ahead.is_empty() {
+                let exit = Exit { to, cycles };
+                return Some(Shortcut { exit, writes });
+            }
+            (node, start) = (&self.nodes[to], cycles);
+            let moves_stack = matches!(node.action, Push(_) | Pop(_) | Call(_) | Ret)
+                || matches!(node.action, In { port, .. } | Out { port, .. } if port.0 >= Port::SPL.0);
+            if node.is_stop || moves_stack || !node.sites.is_empty() {
+                return None;
+            }
+            writes |= node.writes();
+        }
+        None
     }
 }
 
@@ -197,6 +238,7 @@ impl Node<'_> {
         Node {
             address,
             action: Instruction::Nop,
+            effects: Effects::default(),
             instruction: None,
             cycles: None,
             sites: Vec::new(),
@@ -206,6 +248,7 @@ impl Node<'_> {
             is_stop: true,
             live: Locations::NONE,
             countdown: None,
+            shortcut: None,
         }
     }
 }
@@ -257,6 +300,7 @@ impl<'a> Reader<'_, 'a> {
             return node;
         };
         node.action = action_of(instruction, self.device.core);
+        node.effects = node.action.effects();
         if !node.is_real_call() {
             (node.cycles, node.expects_ram) = cost_of(instruction, self.device);
         }

@@ -6,7 +6,8 @@
 //! the counter's value is given up, and each countdown takes `period` back and may or may not be
 //! the last. A real run passes `count` countdowns, so it is a path with its true cycles whatever
 //! `period` is; the right one only makes every other path agree. That needs the loop to be left by
-//! its last countdown alone, and to hold no mark at which cycles are read. Other loops are unrolled.
+//! its last countdown alone, and to hold no mark at which cycles are read. Other loops are unrolled,
+//! or if they are long and a rough graph will do, taken to have any count.
 
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
@@ -18,9 +19,10 @@ use takt_record::timed::Mark;
 use super::code::{Code, Countdown, END, ENTRY, Node, NodeId};
 use super::values::Values;
 
-/// About 400 MB of them.
-const MOST_POINTS: usize = 1 << 21;
+/// About 350 MB of them.
+const MOST_POINTS: usize = 1 << 20;
 const MOST_NESTED_LOOPS: u8 = 6;
+const MOST_ROUNDS_OF_ROUGH_GRAPH: u32 = 16;
 
 /// An index into [`Graph::points`].
 pub type PointId = usize;
@@ -30,6 +32,8 @@ pub struct Graph<'c> {
     points: Vec<Point>,
     /// Those that the entry leads to. The others are left from loops that could not be folded.
     pub reached: Vec<PointId>,
+    /// It ignores the count of some loop, so it may have paths that the code has not.
+    pub is_rough: bool,
 }
 
 struct Point {
@@ -60,15 +64,21 @@ pub struct Edge {
 
 impl<'c> Graph<'c> {
     /// Cycles are exact between instructions with a mark that `matters`. `None` if it is too large.
-    pub fn explore(code: &'c Code<'c>, matters: &dyn Fn(Mark) -> bool) -> Option<Self> {
+    pub fn explore(
+        code: &'c Code<'c>,
+        matters: &dyn Fn(Mark) -> bool,
+        may_be_rough: bool,
+    ) -> Option<Self> {
         let graph = Graph {
             code,
             points: Vec::new(),
             reached: Vec::new(),
+            is_rough: false,
         };
         let mut explorer = Explorer {
             graph,
             matters,
+            may_be_rough,
             ids: FxHashMap::default(),
             periods: FxHashMap::default(),
         };
@@ -114,6 +124,7 @@ impl<'c> Graph<'c> {
 struct Explorer<'c, 'm> {
     graph: Graph<'c>,
     matters: &'m dyn Fn(Mark) -> bool,
+    may_be_rough: bool,
     ids: FxHashMap<(NodeId, Rc<Values>), PointId>,
     /// For a point and the depth of a loop around it, that loop's period if it is folded.
     periods: FxHashMap<(PointId, u8), Option<i64>>,
@@ -121,7 +132,7 @@ struct Explorer<'c, 'm> {
 
 impl Explorer<'_, '_> {
     fn point(&mut self, node: NodeId, mut values: Values) -> PointId {
-        values.forget(Locations::ALL - self.graph.code.nodes[node].live);
+        values.keep_only(self.graph.code.nodes[node].live);
         let (points, values) = (&mut self.graph.points, Rc::new(values));
         *self.ids.entry((node, values.clone())).or_insert_with(|| {
             points.push(Point {
@@ -154,30 +165,48 @@ impl Explorer<'_, '_> {
             }
             Some(countdown) => match self.fold(point, countdown, &values) {
                 Some(edge) => vec![edge],
-                None => self.run(point, values),
+                None => self.unroll(point, countdown, values),
             },
             None => self.run(point, values),
         };
         self.graph.points[point].edges = edges;
     }
 
-    /// Follows straight code to the next stop.
+    fn unroll(&mut self, point: PointId, countdown: &Countdown, mut values: Values) -> Vec<Edge> {
+        let count = values.number(&countdown.counter);
+        if self.may_be_rough && count > Some(MOST_ROUNDS_OF_ROUGH_GRAPH) {
+            self.graph.is_rough = true;
+            values.forget(countdown.counter.iter().copied().collect());
+        }
+        self.run(point, values)
+    }
+
+    /// Follows the code until it forks, or comes to a stop or a mark that matters.
     fn run(&mut self, point: PointId, mut values: Values) -> Vec<Edge> {
-        let nodes = &self.graph.code.nodes;
+        let (nodes, matters) = (&self.graph.code.nodes, self.matters);
+        let is_stop = |node: &Node| node.is_stop || node.marks().any(matters);
         let (mut id, mut cycles) = (self.graph.points[point].node, 0);
         loop {
             let node = &nodes[id];
             if values.is_missed_by(node) {
                 self.graph.points[point].kind = Kind::Misses;
             }
-            let exits = match values.decides(node.action) {
-                Some(is_taken) if !node.exits.is_empty() => &node.exits[is_taken.into()..][..1],
+            let exits = match (values.decides(node.action), &node.shortcut) {
+                (Some(is_taken), _) if !node.exits.is_empty() => {
+                    &node.exits[is_taken.into()..][..1]
+                }
+                (None, Some(shortcut)) => {
+                    values.forget(shortcut.writes);
+                    std::slice::from_ref(&shortcut.exit)
+                }
                 _ => &node.exits,
             };
             values.execute(node);
             cycles += node.cycles.unwrap_or(0);
             match exits {
-                [only] if !nodes[only.to].is_stop => id = only.to,
+                [only] if !is_stop(&nodes[only.to]) => {
+                    (id, cycles) = (only.to, cycles + only.cycles)
+                }
                 _ => {
                     let edges = exits.iter().zip(0..).map(|(exit, index)| Edge {
                         choice: (exits.len() > 1).then_some((id as u32, index)),

@@ -62,8 +62,12 @@ fn prove(
     };
     let repeats = function.sites.iter().filter_map(|it| repeat_of(it.mark));
     let repeats = BTreeSet::from_iter(repeats.map(|(repeat, _)| repeat));
-    prover.prove_gaps();
-    repeats.into_iter().for_each(|it| prover.prove_latency(it));
+    let changes_gap = |mark| bounds_gap(mark) || matches!(mark, Mark::Credit { .. });
+    prover.attempt(&changes_gap, Prover::check_gaps);
+    for of in repeats {
+        let matters = |mark| bounds_latency(of, mark);
+        prover.attempt(&matters, |prover, graph| prover.check_latency(graph, of));
+    }
     prover.finish()
 }
 
@@ -77,6 +81,11 @@ fn repeat_of(mark: Mark) -> Option<(Repeat, u32)> {
 
 fn bounds_gap(mark: Mark) -> bool {
     matches!(mark, Mark::Access { .. } | Mark::Release)
+}
+
+fn bounds_latency(of: Repeat, mark: Mark) -> bool {
+    repeat_of(mark).is_some_and(|(repeat, _)| repeat == of)
+        || of == Repeat::Wait && bounds_gap(mark)
 }
 
 fn credit_of(marks: impl Iterator<Item = Mark>) -> i64 {
@@ -127,19 +136,22 @@ struct Prover<'p> {
 }
 
 impl<'p> Prover<'p> {
-    fn explore(&mut self, matters: &dyn Fn(Mark) -> bool) -> Option<Graph<'p>> {
-        let graph = Graph::explore(self.code, matters);
-        if graph.is_none() {
-            self.fail(self.spot(&self.code.nodes[ENTRY]), Flaw::TooLarge, vec![]);
+    /// Tries `check` on a rough graph, which is smaller, and believes only its success.
+    fn attempt(&mut self, matters: &dyn Fn(Mark) -> bool, check: impl Fn(&mut Self, &Graph)) {
+        let before = self.proof.clone();
+        for may_be_rough in [true, false] {
+            let Some(graph) = Graph::explore(self.code, matters, may_be_rough) else {
+                return self.fail(self.spot(&self.code.nodes[ENTRY]), Flaw::TooLarge, vec![]);
+            };
+            self.proof = before.clone();
+            check(self, &graph);
+            if !graph.is_rough || self.proof.failures.len() == before.failures.len() {
+                return;
+            }
         }
-        graph
     }
 
-    fn prove_gaps(&mut self) {
-        let matters = |mark| bounds_gap(mark) || matches!(mark, Mark::Credit { .. });
-        let Some(graph) = &self.explore(&matters) else {
-            return;
-        };
+    fn check_gaps(&mut self, graph: &Graph) {
         let nodes = graph.reached.iter().map(|&point| graph.node(point));
         for node in nodes.clone() {
             if let Some(flaw) = node.flaw {
@@ -222,16 +234,12 @@ impl<'p> Prover<'p> {
         self.fail(self.spot(end), Flaw::Unmasked, steps);
     }
 
-    fn prove_latency(&mut self, of: Repeat) {
-        let is_own = |mark| repeat_of(mark).is_some_and(|(repeat, _)| repeat == of);
-        let matters = |mark| is_own(mark) || of == Repeat::Wait && bounds_gap(mark);
-        let Some(graph) = &self.explore(&matters) else {
-            return;
-        };
+    fn check_latency(&mut self, graph: &Graph, of: Repeat) {
+        let matters = |mark| bounds_latency(of, mark);
         let ends = Role::Ends { least: 0, most: 0 };
         let role = |point| match graph.node(point).marks().find(|&mark| matters(mark)) {
-            Some(mark) if is_own(mark) => ends,
-            Some(_) => Role::GivesUp,
+            Some(mark) if bounds_gap(mark) => Role::GivesUp,
+            Some(_) => ends,
             None if graph.is_end(point) && of != Repeat::Wait => ends,
             None => Role::Continues { credit: 0 },
         };
@@ -310,7 +318,9 @@ impl<'p> Prover<'p> {
             let reached = cause.take_if(|(point, _)| *point == edge.to);
             steps.extend(reached.map(|(point, step)| (graph.node(point), step)));
         }
-        steps.dedup_by_key(|(node, step)| (node.address, *step));
+        // The rounds of an unrolled loop mostly repeat each other.
+        let mut seen = BTreeSet::new();
+        steps.retain(|&(node, step)| seen.insert((node.address, step)));
         let steps = steps.into_iter();
         steps.map(|(node, step)| (self.spot(node), step)).collect()
     }

@@ -82,7 +82,7 @@ pub enum Flaw {
 }
 
 /// What an instruction is to the path of a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Start,
     Taken,

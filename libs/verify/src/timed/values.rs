@@ -2,6 +2,8 @@
 //!
 //! Constants come only from followed instructions. Of the flags, only Z, C and a clear I are kept.
 
+use std::hash::{Hash, Hasher};
+
 use takt_avr::{BinaryOp, Flag, Instruction, Location, Locations, Pair, Port, Reg, Test, UnaryOp};
 use takt_record::timed::Mark;
 
@@ -10,7 +12,7 @@ use super::code::Node;
 /// More than a delay or a switch of threads saves.
 const MOST_SAVED_BYTES: usize = 40;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Byte {
     Bits(Bits),
     /// A part of a counter that is not zero. `depth` tells the counters of nested loops apart.
@@ -21,18 +23,34 @@ enum Byte {
     },
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Bits {
     known: u8,
     ones: u8,
 }
 
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Values {
     registers: [Byte; 32],
     status: Bits,
     /// The top comes last, and nothing is known of what is below the first.
     stack: Vec<Byte>,
+}
+
+/// Few bytes are known, and a derived hash of them all would take most of the proof's time.
+impl Hash for Values {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let mut place = 0;
+        for byte in self.bytes() {
+            place += 1;
+            match *byte {
+                Byte::Bits(Bits { known: 0, .. }) => {}
+                Byte::Bits(Bits { ones, .. }) => state.write_u16(place << 8 | u16::from(ones)),
+                Byte::Counting { .. } => state.write_u16(place),
+            }
+        }
+        state.write_u8(self.status.ones);
+    }
 }
 
 impl Default for Byte {
@@ -118,10 +136,23 @@ impl Values {
         }
     }
 
+    pub fn keep_only(&mut self, live: Locations) {
+        let known = self.registers.iter_mut().zip(0..);
+        for (byte, index) in known.filter(|(byte, _)| **byte != Byte::default()) {
+            if !Reg::new(index).is_some_and(|reg| live.contains(reg)) {
+                *byte = Byte::default();
+            }
+        }
+        if self.status.known != 0 {
+            let dead = Flag::ALL.into_iter().filter(|&flag| !live.contains(flag));
+            dead.for_each(|flag| self.status.set(flag.index(), None));
+        }
+    }
+
     /// Whether some register is known in both to be different.
     pub fn contradicts(&self, other: &Values) -> bool {
-        Reg::all()
-            .any(|reg| matches!((self.byte(reg), other.byte(reg)), (Some(a), Some(b)) if a != b))
+        let mut pairs = self.registers.iter().zip(&other.registers);
+        pairs.any(|(a, b)| a != b && a.bits().known & b.bits().known == 0xff)
     }
 
     fn bytes(&self) -> impl Iterator<Item = &Byte> {
@@ -168,7 +199,7 @@ impl Values {
             _ => node.has(Mark::Follow),
         };
         let is_given_up = |reg: Reg| self.registers[reg.index()].depth() > 0;
-        looks && node.action.effects().reads.registers().any(is_given_up)
+        looks && node.effects.reads.registers().any(is_given_up)
     }
 
     /// Whether a branch or a skip is taken, if that is known.

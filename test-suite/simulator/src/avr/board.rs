@@ -118,6 +118,11 @@ impl Board {
         self.avr.core.interrupts_are_on()
     }
 
+    /// The address of the next instruction.
+    pub fn pc(&self) -> u64 {
+        self.avr.core.pc().into()
+    }
+
     /// Since the start of `main`.
     pub fn cycle(&self) -> u64 {
         self.avr.core.cycles() - self.first_cycle
