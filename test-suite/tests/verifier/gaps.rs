@@ -24,7 +24,7 @@ fn assembly() -> Result<()> {
     damage(&build, 40)
 }
 
-/// Changes one instruction for each seed. The simulator runs only what the verifier accepts.
+/// Changes one instruction for each seed.
 fn damage(build: &Build, seeds: u64) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let elf = folder.path().join("timed.elf");
@@ -45,7 +45,7 @@ fn damage(build: &Build, seeds: u64) -> Result<()> {
     }
     ensure!(simulate(&elf, &functions)? > 0, "no gap was measured");
 
-    let (mut accepted, mut rejected) = (0, 0);
+    let mut has_broken = false;
     for seed in crate::seeds(0..seeds) {
         let mut rng = Rng::with_seed(seed);
         let (address, offset, instruction) = places[rng.usize(..places.len())];
@@ -56,17 +56,17 @@ fn damage(build: &Build, seeds: u64) -> Result<()> {
         let Some(new) = new.filter(|&it| !moves_stack(it)) else {
             continue;
         };
-        if !takt_verify::verify(&damaged, None)?.holds() {
-            rejected += 1;
-            continue;
-        }
-        accepted += 1;
+        let holds = takt_verify::verify(&damaged, None)?.holds();
         std::fs::write(&elf, damaged)?;
-        simulate(&elf, &functions).with_context(|| {
-            format!("seed {seed}: `{new}` for `{instruction}` at {address:#x} is accepted")
-        })?;
+        if holds {
+            simulate(&elf, &functions).with_context(|| {
+                format!("seed {seed}: `{new}` for `{instruction}` at {address:#x} is accepted")
+            })?;
+        } else {
+            has_broken = has_broken || simulate(&elf, &functions).is_err();
+        }
     }
-    ensure!(accepted > 0 && rejected > 0, "the damage tests nothing");
+    ensure!(has_broken, "no damage broke a promise in the simulator");
     Ok(())
 }
 
