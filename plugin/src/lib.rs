@@ -9,6 +9,7 @@ pub mod options;
 pub mod pipeline;
 pub mod single_path;
 pub mod target;
+mod timed;
 
 #[allow(unsafe_code, reason = "hosts find the plugin by this name")]
 #[unsafe(export_name = "llvmGetPassPluginInfo")]

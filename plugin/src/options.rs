@@ -24,7 +24,7 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     ),
     dump: Switch::register(
         "takt-dump",
-        "Print single-path functions after each of Takt's passes",
+        "Print single-path and timed functions after each of Takt's passes",
     ),
 });
 

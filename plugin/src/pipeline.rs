@@ -6,7 +6,7 @@ use crate::bridge::machine::Function;
 use crate::bridge::passes::{self, Anchor, Context, Hooks, Stage};
 use crate::error::Error;
 use crate::single_path::before_link;
-use crate::{avr, facts, machine, options, single_path};
+use crate::{avr, facts, machine, options, single_path, timed};
 
 /// The passes on IR. `opt -passes=NAME` runs one alone.
 const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
@@ -40,6 +40,7 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         single_path::shield::run,
     ),
     (Stage::CodeGeneration, "takt-single-path", single_path::run),
+    (Stage::CodeGeneration, "takt-timed", timed::run),
     (
         Stage::CodeGeneration,
         "takt-flow-marks",
@@ -79,6 +80,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         "takt-avr-selects",
         avr::finishing::replace_selects,
     ),
+    (
+        Point::Selected,
+        "takt-timed-accesses",
+        timed::labels::return_to_accesses,
+    ),
     (Point::Selected, "takt-selects", machine::selects::expand),
     (
         Point::Selected,
@@ -102,6 +108,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
     ),
     (
         Point::Expanded,
+        "takt-timed-marks",
+        timed::labels::define_marks,
+    ),
+    (
+        Point::Expanded,
         "takt-separate-marks",
         machine::marks::separate,
     ),
@@ -111,6 +122,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         avr::finishing::shorten_branches,
     ),
     (Point::Last, "takt-avr-pad", avr::finishing::pad_branches),
+    (
+        Point::Last,
+        "takt-timed-labels",
+        timed::labels::describe_instructions,
+    ),
     (Point::Last, "takt-record", machine::marks::emit_record),
     (Point::Last, "takt-flow-record", machine::flow::emit_record),
 ];
@@ -207,7 +223,8 @@ fn run_on_machine_function<'f>(point: usize, function: Function<'f>, machine: Ta
         if let Err(error) = pass(function, machine) {
             error.report();
         }
-        if options::dump() && machine::is_linear(function.ir()) {
+        if options::dump() && (machine::is_linear(function.ir()) || timed::is_apart(function.ir()))
+        {
             eprintln!("# After {name}\n{function}");
         }
     }

@@ -99,14 +99,17 @@ impl<'m> Target<'m> {
         {
             return None;
         }
-        // Where the registers have data addresses, they come before the ports.
-        let first_port = if self.has("memmappedregs") { 32 } else { 0 };
         let number = address
             .operands()
             .next()?
             .as_unsigned()?
-            .checked_sub(first_port)?;
+            .checked_sub(self.first_port())?;
         (number <= Port::SREG.0.into()).then_some(Port(number as u8))
+    }
+
+    /// Its data address. Where the registers have such addresses, they come before the ports.
+    pub fn first_port(&self) -> u128 {
+        if self.has("memmappedregs") { 32 } else { 0 }
     }
 
     /// The width of a general register.

@@ -67,9 +67,47 @@ T takt_public_(__attribute__((__annotate__("takt.public"))) T takt_value_) {
   })
 #endif
 
+/* On a function: it, or a function that it calls, holds timed accesses. Interrupts are off from the
+   first to the last; TAKT_TIMED_UNMASKED leaves them as they are. */
+#if defined TAKT_HAS_PLUGIN_
+#define TAKT_TIMED __attribute__((__annotate__("takt.timed")))
+#define TAKT_TIMED_UNMASKED __attribute__((__annotate__("takt.timed-unmasked")))
+#define TAKT_MARK_(call) call
+#else
+#if defined __GNUC__ || defined __clang__
+#define TAKT_TIMED _Pragma("GCC error \"timed code needs the Takt plugin: compile with takt-cc or takt-c++\"")
+#else
+#define TAKT_TIMED timed_code_needs_the_Takt_plugin compile_with_takt_cc
+#endif
+#define TAKT_TIMED_UNMASKED TAKT_TIMED
+#define TAKT_MARK_(call) TAKT_TIMED
+#endif
+
+/* `| 0` refuses a floating-point number, whose fraction would be lost. */
+#define TAKT_GAP_(min, slack, over) TAKT_MARK_(__takt_gap((min) | 0, (slack) | 0, (over) | 0))
+
+/* The volatile access of the next statement completes `cycles` after the last timed one did. */
+#define takt_after(cycles) TAKT_GAP_(cycles, 0, 1)
+/* The same, with a window whose ends are constants. */
+#define takt_within(min, max) TAKT_GAP_(min, (long long)(max) - (long long)(min), 1)
+/* The same for a fraction of constants, as in takt_after_ratio(F_CPU, 115200). Gaps are rounded up or
+   down so that their sum does not drift. */
+#define takt_after_ratio(cycles, over) TAKT_GAP_(cycles, 0, over)
+/* The access of the next statement may come at any time, and is the origin of the next gap. */
+#define takt_start() TAKT_MARK_(__takt_start())
+
+/* The whole number of cycles nearest to a time, at the clock F_CPU. */
+#define TAKT_NS(ns) ((unsigned long)(((unsigned long long)(F_CPU) * (ns) + 500000000) / 1000000000))
+/* takt_after for a time, without rounding. */
+#define takt_after_ns(ns) takt_after_ratio((unsigned long long)(F_CPU) * (ns), 1000000000)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Only the plugin knows these. */
+void __takt_gap(long long cycles, long long slack, long long over);
+void __takt_start(void);
 
 /* Define this to build with -ftakt-check-bounds. It is called when the loop or recursion at that
    line goes beyond its stated bound; when it returns, the program goes on. */

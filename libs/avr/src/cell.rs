@@ -87,6 +87,13 @@ impl From<Locations> for Cells {
     }
 }
 
+/// Leaves out the slots.
+impl From<Cells> for Locations {
+    fn from(cells: Cells) -> Locations {
+        Locations::from_bits(cells.0 as u64)
+    }
+}
+
 impl From<Reg> for Cells {
     fn from(reg: Reg) -> Cells {
         Cell::from(reg).into()

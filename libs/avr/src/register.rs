@@ -168,6 +168,10 @@ impl Locations {
         self.0
     }
 
+    pub(crate) const fn from_bits(bits: u64) -> Locations {
+        Locations(bits & Locations::ALL.0)
+    }
+
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }

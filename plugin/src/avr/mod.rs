@@ -16,7 +16,7 @@ mod pseudo;
 mod selection;
 mod sink;
 
-pub use selection::{Product, select_predicates};
+pub use selection::{Product, select_predicates, select_products};
 
 use crate::bridge::ir::Function;
 use crate::machine::logic;

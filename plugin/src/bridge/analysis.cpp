@@ -5,12 +5,14 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/TypeBasedAliasAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
+#include "llvm/Transforms/Utils/UnrollLoop.h"
 
 using namespace llvm;
 
@@ -70,6 +72,16 @@ const SCEV *takt_scev_exit_count(Analyses *A, BasicBlock *Header, BasicBlock *Ex
 
 const SCEV *takt_scev_at_entry(Analyses *A, const SCEV *S, BasicBlock *Header) {
   return A->Evolution.applyLoopGuards(S, A->Loops.getLoopFor(Header));
+}
+
+bool takt_unroll(Analyses *A, BasicBlock *Header, size_t MostRuns) {
+  Loop *L = A->Loops.getLoopFor(Header);
+  UnrollLoopOptions Options{};
+  Options.Count = A->Evolution.getSmallConstantMaxTripCount(L);
+  TargetTransformInfo Costs(Header->getDataLayout());
+  return Options.Count > 0 && Options.Count <= MostRuns &&
+         UnrollLoop(L, Options, &A->Loops, &A->Evolution, &A->Dominators, &A->Assumptions, &Costs,
+                    nullptr, /*PreserveLCSSA=*/true) == LoopUnrollResult::FullyUnrolled;
 }
 
 Value *takt_scev_pointer_base(Analyses *A, const SCEV *S, const SCEV **Offset) {

@@ -22,6 +22,7 @@ unsafe extern "C" {
         exact: bool,
     ) -> Raw;
     fn takt_scev_at_entry(analyses: Raw, scev: Raw, header: LLVMBasicBlockRef) -> Raw;
+    fn takt_unroll(analyses: Raw, header: LLVMBasicBlockRef, most_runs: usize) -> bool;
     fn takt_scev_pointer_base(analyses: Raw, scev: Raw, offset: &mut Raw) -> LLVMValueRef;
     fn takt_scev_range(analyses: Raw, scev: Raw, range: &mut Range) -> bool;
     fn takt_scev_expand(analyses: Raw, scev: Raw, before: LLVMValueRef) -> LLVMValueRef;
@@ -67,6 +68,12 @@ impl<'m> Analyses<'m> {
     pub fn of(function: Function<'m>) -> Self {
         assert!(function.has_body());
         Self(unsafe { takt_analyses_new(function.raw()) }, PhantomData)
+    }
+
+    /// Unrolls a loop in full if it is known to run at most this often. Says whether it did. The
+    /// function's loops must be in simplified and closed form.
+    pub fn unroll(self, header: Block<'m>, most_runs: usize) -> bool {
+        unsafe { takt_unroll(self.0, header.raw(), most_runs) }
     }
 
     pub fn dominates(&self, definition: Value<'m>, user: Value<'m>) -> bool {

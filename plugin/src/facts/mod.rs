@@ -13,6 +13,7 @@ mod note;
 mod promise;
 mod public;
 mod recursion;
+pub mod timed;
 
 pub use deadline::{deadline, forget as forget_deadline};
 pub use flow::{event, forget as forget_flow, stated};
@@ -48,7 +49,11 @@ pub fn import<'m>(
     deadline::import(module, &annotations)?;
     loop_bound::import(module);
     public::import(module, before_lto);
-    if !before_lto && !has_flow_facts(module) && !module.functions().into_iter().any(is_single_path)
+    timed::import(module, &annotations, before_lto);
+    if !before_lto
+        && !has_flow_facts(module)
+        && !timed::has_marks(module)
+        && !module.functions().into_iter().any(is_single_path)
     {
         module.drop_tracked_lines();
     }

@@ -12,6 +12,10 @@ pub enum Note {
     ConstantTime,
     /// On a function, with the cycles as the annotation's argument.
     Deadline,
+    /// On a function.
+    Timed { is_masked: bool },
+    /// Between two statements of a function that holds timed accesses.
+    Statement,
     /// On a variable.
     Public,
     /// On the function whose body holds the pragma.
@@ -32,6 +36,9 @@ impl Note {
             "single-path" => return Some(Self::SinglePath),
             "constant-time" => return Some(Self::ConstantTime),
             "deadline" => return Some(Self::Deadline),
+            "timed" => return Some(Self::Timed { is_masked: true }),
+            "timed-unmasked" => return Some(Self::Timed { is_masked: false }),
+            "next" => return Some(Self::Statement),
             "public" => return Some(Self::Public),
             _ => {}
         }

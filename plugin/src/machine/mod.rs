@@ -207,5 +207,7 @@ const BARRED_PASSES: &[&str] = &[
 ];
 
 pub fn allows_pass(pass: &str, function: Function) -> bool {
-    !(BARRED_PASSES.contains(&pass) && is_linear(function))
+    // Sinking would gather the work of many gaps in the one that needs the result.
+    !(BARRED_PASSES.contains(&pass) && is_linear(function)
+        || pass == "machine-sink" && crate::timed::is_apart(function))
 }

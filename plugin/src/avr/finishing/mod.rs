@@ -29,7 +29,9 @@ pub fn expand_and_optimise<'f>(
     function: Function<'f>,
     machine: TargetMachine<'f>,
 ) -> Result<(), Error<'f>> {
-    if applies_to(function) {
+    if applies_to(function)
+        || crate::timed::is_apart(function.ir()) && !function.ir().has_attribute("naked")
+    {
         let target = Target::of(function.ir(), machine)?;
         let registers = registers::Registers::of(function, &target);
         let mut frame = frame::Frame::take_out(function, &registers);

@@ -33,17 +33,22 @@ use update::Update;
 pub fn select_predicates<'m>(function: Function<'m>, target: &Target<'m>) {
     wide::split_comparisons(function, target);
     remove_unused(function);
+    select_products(function, target);
+    merge_selects(function);
+    replace_conditions(function, target);
+    remove_unused(function);
+    expand_each(function, shifts::expand_constant);
+    remove_unused(function);
+}
+
+/// The products, and the shifts by a variable, that lowering has left in line.
+pub fn select_products<'m>(function: Function<'m>, target: &Target<'m>) {
     let mut powers = shifts::Powers::default();
     expand_each(function, |shift| powers.expand_variable(shift));
     remove_unused(function);
     if target.has("mul") {
         expand_each(function, products::expand);
     }
-    remove_unused(function);
-    merge_selects(function);
-    replace_conditions(function, target);
-    remove_unused(function);
-    expand_each(function, shifts::expand_constant);
     remove_unused(function);
 }
 

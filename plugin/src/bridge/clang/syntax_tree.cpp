@@ -350,6 +350,51 @@ void noteVolatileConstants(Decl *D) {
     D->addAttr(AnnotateAttr::CreateImplicit(Context, "takt.volatile", nullptr, 0));
 }
 
+// A timed access is that of the next statement, and IR does not show where statements end.
+struct StatementMarker : DynamicRecursiveASTVisitor {
+  Sema &S;
+  bool IsTimed = false;
+  SmallVector<Stmt **> Starts;
+
+  explicit StatementMarker(Sema &S) : S(S) {}
+
+  bool VisitDeclRefExpr(DeclRefExpr *Reference) override { return see(Reference->getDecl()->getDeclName()); }
+
+  bool VisitUnresolvedLookupExpr(UnresolvedLookupExpr *Lookup) override { return see(Lookup->getName()); }
+
+  bool see(DeclarationName Name) {
+    const IdentifierInfo *Word = Name.getAsIdentifierInfo();
+    IsTimed |= Word && (Word->isStr("__takt_gap") || Word->isStr("__takt_start"));
+    return true;
+  }
+
+  bool VisitStmt(Stmt *Parent) override {
+    if (isLoop(Parent))
+      Starts.push_back(&bodyOf(Parent));
+    else if (auto *Block = dyn_cast<CompoundStmt>(Parent); Block && Block != Valued && !Block->body_empty())
+      for (Stmt *&Child : llvm::drop_begin(Block->body()))
+        Starts.push_back(&Child);
+    else if (auto *Expression = dyn_cast<StmtExpr>(Parent))
+      Valued = Expression->getSubStmt();
+    return true;
+  }
+
+  void mark(Decl *D) {
+    TraverseDecl(D);
+    for (Stmt **Slot : IsTimed ? ArrayRef(Starts) : ArrayRef<Stmt **>()) {
+      while (isa<LabelStmt, SwitchCase>(*Slot))
+        Slot = &bodyOf(*Slot);
+      // A fall-through must stay next to its case.
+      if (!isa<NullStmt>(withoutAttributes(*Slot)))
+        NoteWriter(S, (*Slot)->getBeginLoc()).insertBefore(*Slot, "takt.next");
+    }
+  }
+
+private:
+  // That of a statement expression, whose value braces would take away.
+  Stmt *Valued = nullptr;
+};
+
 // Sees each definition before code generation does.
 class Consumer : public SemaConsumer {
   Preprocessor &PP;
@@ -360,11 +405,17 @@ class Consumer : public SemaConsumer {
   bool isIdle() const { return Pragmas.empty() || PP.getDiagnostics().hasErrorOccurred(); }
 
   void attachIn(Decl *D) {
-    if (isIdle())
-      return;
-    Attacher Visitor(*S, Pragmas);
-    Visitor.TraverseDecl(D);
-    Visitor.writeNotes();
+    if (!isIdle()) {
+      Attacher Visitor(*S, Pragmas);
+      Visitor.TraverseDecl(D);
+      Visitor.writeNotes();
+    }
+    auto IsUsed = [&](StringRef Name) {
+      auto Found = S->Context.getTranslationUnitDecl()->lookup(&S->Context.Idents.get(Name));
+      return !Found.empty() && Found.front()->isReferenced();
+    };
+    if (!PP.getDiagnostics().hasErrorOccurred() && (IsUsed("__takt_gap") || IsUsed("__takt_start")))
+      StatementMarker(*S).mark(D);
   }
 
 public:

@@ -48,6 +48,12 @@ unsafe extern "C" {
     pub fn takt_clear_function(function: LLVMValueRef);
     pub fn takt_promote(function: LLVMValueRef, variables: *const Value, count: usize);
     pub fn takt_verify_function(function: LLVMValueRef) -> *mut c_char;
+    pub fn takt_location_at(
+        function: LLVMValueRef,
+        file: *const u8,
+        length: usize,
+        line: u32,
+    ) -> LLVMMetadataRef;
     pub fn takt_function_location(function: LLVMValueRef) -> LLVMMetadataRef;
     pub fn takt_loop_location(latch: LLVMValueRef) -> LLVMMetadataRef;
     pub fn takt_related(function: LLVMValueRef, key: *const c_char) -> LLVMValueRef;

@@ -47,6 +47,10 @@ impl<'m> Function<'m> {
         self.has_body() && linkage != llvm_sys::LLVMLinkage::LLVMAvailableExternallyLinkage
     }
 
+    pub fn is_internal(self) -> bool {
+        super::module::is_internal(self.value())
+    }
+
     pub fn set_linkage(self, linkage: Linkage) {
         linkage.apply(self.value());
     }

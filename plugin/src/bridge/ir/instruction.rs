@@ -25,6 +25,18 @@ impl<'m> Value<'m> {
         unsafe { Self::wrap_nullable(LLVMGetNextInstruction(self.instruction())) }
     }
 
+    /// The instructions that may run next.
+    pub fn followers(self) -> Vec<Self> {
+        let firsts = || {
+            self.block()
+                .successors()
+                .into_iter()
+                .filter_map(Block::first)
+                .collect()
+        };
+        self.next().map_or_else(firsts, |next| vec![next])
+    }
+
     pub fn location(self) -> Option<Location<'m>> {
         self.is_instruction()
             .then(|| unsafe { Location::wrap_nullable(LLVMInstructionGetDebugLoc(self.raw())) })?

@@ -186,6 +186,14 @@ DILocation *takt_function_location(Function *F) {
   return Scope ? DILocation::get(F->getContext(), Scope->getLine(), 0, Scope) : nullptr;
 }
 
+DILocation *takt_location_at(Function *F, const char *Path, size_t Length, unsigned Line) {
+  DISubprogram *Scope = F->getSubprogram();
+  if (!Scope)
+    return nullptr;
+  auto *File = DIFile::get(F->getContext(), StringRef(Path, Length), Scope->getUnit()->getDirectory());
+  return DILocation::get(F->getContext(), Line, 0, DILexicalBlockFile::get(F->getContext(), Scope, File, 0));
+}
+
 DILocation *takt_loop_location(Instruction *Latch) {
   if (MDNode *Loop = Latch->getMetadata(LLVMContext::MD_loop))
     for (const MDOperand &Property : Loop->operands())

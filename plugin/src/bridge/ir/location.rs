@@ -53,6 +53,12 @@ impl<'m> Function<'m> {
         unsafe { Location::wrap_nullable(ffi::takt_function_location(self.raw())) }
     }
 
+    /// A line of any file, as one of this function.
+    pub fn location_at(self, file: &str, line: u32) -> Option<Location<'m>> {
+        let (start, length) = (file.as_ptr(), file.len());
+        unsafe { Location::wrap_nullable(ffi::takt_location_at(self.raw(), start, length, line)) }
+    }
+
     /// Reports through the host, which for an error then fails. Without a location, the message
     /// points to the function.
     pub fn report(self, severity: Severity, location: Option<Location<'m>>, message: &str) {

@@ -4,6 +4,7 @@
 //! handle to something that was erased must not be used again, and running passes over a function
 //! may erase any of its blocks and instructions.
 
+mod apart;
 mod block;
 mod builder;
 mod ffi;

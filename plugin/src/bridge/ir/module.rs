@@ -43,6 +43,13 @@ impl Linkage {
     }
 }
 
+pub(super) fn is_internal(symbol: Value) -> bool {
+    matches!(
+        unsafe { LLVMGetLinkage(symbol.raw()) },
+        LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage
+    )
+}
+
 impl<'m> Module<'m> {
     pub(in crate::bridge) fn context(self) -> LLVMContextRef {
         unsafe { LLVMGetModuleContext(self.0) }
@@ -97,6 +104,16 @@ impl<'m> Module<'m> {
             let first = Global::wrap_nullable(LLVMGetFirstGlobal(self.0));
             std::iter::successors(first, |it| Global::wrap_nullable(LLVMGetNextGlobal(it.0)))
                 .collect()
+        }
+    }
+
+    /// Makes each private variable an internal one, whose symbol is its name.
+    pub fn name_private_symbols(self) {
+        for global in self.globals().into_iter().filter(|it| it.is_internal()) {
+            Linkage::Internal.apply(global.value());
+            if global.value().name().is_empty() {
+                global.value().set_name("takt.unnamed");
+            }
         }
     }
 
@@ -194,10 +211,7 @@ impl<'m> Global<'m> {
     }
 
     pub fn is_internal(self) -> bool {
-        matches!(
-            unsafe { LLVMGetLinkage(self.0) },
-            LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage
-        )
+        is_internal(self.value())
     }
 
     /// Whether this module defines it for good, in the section that its kind has by default.

@@ -29,7 +29,7 @@ mod strings;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use crate::bridge::ir::{Builder, Function, Opcode, TypeKind, Value};
+use crate::bridge::ir::{Block, Builder, Function, Opcode, TypeKind, Value};
 use crate::error::Error;
 use crate::target::Target;
 pub use costs::RoutineCosts;
@@ -73,9 +73,24 @@ pub fn lower<'m>(
         target.machine.run_passes(function, "scalarizer");
     }
 
-    let routines = RefCell::default();
+    lower_blocks(
+        function,
+        target,
+        function.blocks(),
+        |instruction, message| Err(Error::at(instruction, message)),
+    )
+}
+
+/// As [`lower`], in some blocks. An operation that has no such form stays if `refuse` gives no error.
+pub fn lower_blocks<'m>(
+    function: Function<'m>,
+    target: &Target<'m>,
+    blocks: Vec<Block<'m>>,
+    refuse: impl Fn(Value<'m>, String) -> Result<(), Error<'m>>,
+) -> Result<Vec<Function<'m>>, Error<'m>> {
+    let (hardware, routines) = (Hardware::of(function, target), RefCell::default());
     let mut changed = false;
-    for block in function.blocks() {
+    for block in blocks {
         let mut settled = None;
         while let Some(instruction) = settled.map_or(block.first(), Value::next) {
             let site = Site {
@@ -90,7 +105,10 @@ pub fn lower<'m>(
                     changed = true;
                 }
                 Ok(None) => settled = Some(instruction),
-                Err(Unsupported(message)) => return Err(Error::at(instruction, message)),
+                Err(Unsupported(message)) => {
+                    refuse(instruction, message)?;
+                    settled = Some(instruction);
+                }
             }
         }
     }

@@ -1,0 +1,57 @@
+//! From a compiled function with timed accesses to its schedule.
+
+use takt_avr::Locations;
+
+use crate::Loader;
+use crate::code::{Code, Exit};
+use crate::error::Error;
+use crate::inline::callee_of;
+use crate::machine::registers;
+use crate::op::{NO_LINE, Op};
+use crate::schedule::{Schedule, gaps_of, motion};
+
+impl Loader<'_> {
+    /// The function of the open file, whose result has this many bytes. It may be late.
+    pub fn timed(&mut self, name: &str, result_bytes: usize) -> Result<Schedule, Error> {
+        let machine = self.machine;
+        let result = registers(26 - result_bytes.next_multiple_of(2).min(8)..26);
+        let mut code = self.with_known_gaps(name, result | machine.preserved() | machine.zero())?;
+        let is_handler = (code.blocks.values()).any(|it| {
+            matches!(
+                it.exit,
+                Exit::Return {
+                    from_handler: true,
+                    ..
+                }
+            )
+        });
+        let spare = if is_handler {
+            Locations::NONE
+        } else {
+            machine.scratch()
+        };
+        code.tighten(spare);
+        motion::fit(code, spare)
+    }
+
+    /// With the callees in its gaps inlined. `live` is what its returns hand to the caller.
+    pub(crate) fn with_known_gaps(&mut self, name: &str, live: Locations) -> Result<Code, Error> {
+        let unreadable = |cause| Error::Callee {
+            line: NO_LINE,
+            name: Some(name.to_owned()),
+            cause,
+        };
+        let mut code = self.function(name, live).map_err(unreadable)?;
+        code.split_after(|op| Op::is_border(op) || callee_of(op).is_some());
+        let gaps = gaps_of(&code, &code.graph());
+        for (node, callee) in code.calls() {
+            if gaps.contains(node)
+                || callee.is_some_and(|it| self.is_private(&self.names.expression(it).name))
+            {
+                let line = code.last_op(node).line();
+                code.inline(node, &self.flat_callee(callee, line, &mut Vec::new())?)?;
+            }
+        }
+        Ok(code)
+    }
+}

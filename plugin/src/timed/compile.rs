@@ -1,0 +1,112 @@
+//! Compiles functions apart, for the scheduler to read as machine code.
+
+use std::process::Command;
+
+use takt_avr::{Core, Device};
+use takt_weave::{Label, Loader, Machine};
+
+use super::labels;
+use crate::bridge::ir::{Builder, Function, Opcode, TargetMachine};
+use crate::error::Error;
+use crate::facts::timed;
+use crate::options;
+
+const APART: &str = "takt-apart";
+
+/// Whether its code is only read by the scheduler.
+pub fn is_apart(function: Function) -> bool {
+    function.string_attribute(APART).is_some()
+}
+
+pub fn loader<'m>(function: Function<'m>, target: TargetMachine<'m>) -> Loader<'m> {
+    let (has, processor) = (
+        |feature| target.has_feature(function, feature),
+        target.processor(),
+    );
+    let is_dx = processor
+        .strip_prefix("avr")
+        .is_some_and(|rest| rest.len() > 3 && !rest.starts_with("xmega"));
+    let core = match () {
+        _ if has("tinyencoding") => Core::Reduced,
+        _ if has("xmega3") || is_dx => Core::Xt,
+        _ if has("memmappedregs") => Core::Classic,
+        _ => Core::Xmega,
+    };
+    let device = Device {
+        core,
+        wide_pc: ["avr6", "xmega6", "xmega7"].iter().any(|it| has(it)) && has("eijmpcall"),
+    };
+    Loader::new(
+        Machine {
+            device,
+            has_jmp: has("jmpcall"),
+            has_movw: has("movw"),
+        },
+        move || libraries(&processor),
+    )
+}
+
+/// Those that avr-gcc would link with. Without them, each routine that is needed is an error.
+fn libraries(processor: &str) -> Vec<Vec<u8>> {
+    let read = |name| {
+        let mut command = Command::new("avr-gcc");
+        let found = command
+            .args([
+                format!("-mmcu={processor}"),
+                format!("-print-file-name={name}"),
+            ])
+            .output()
+            .ok()?;
+        std::fs::read(String::from_utf8(found.stdout).ok()?.trim_end()).ok()
+    };
+    ["libgcc.a", "libm.a", "libc.a"]
+        .into_iter()
+        .filter_map(read)
+        .collect()
+}
+
+/// Opens `function`, and its callees, in the loader. `prepare` may change the copy of each.
+pub fn open<'m>(
+    loader: &mut Loader,
+    function: Function<'m>,
+    target: TargetMachine<'m>,
+    prepare: impl Fn(Function),
+) -> Result<(), Error<'m>> {
+    let mut functions = Vec::from_iter(timed::with_callees([function]));
+    functions.retain(|it| !it.is_interposable());
+    if options::dump() {
+        functions
+            .iter()
+            .for_each(|it| eprintln!("; compiled apart\n{}", it.value()));
+    }
+    let object = target.compile_apart(&functions, |module| {
+        for function in module.functions().into_iter().filter(|it| it.has_body()) {
+            function.set_string_attribute(APART, "");
+            function.set_string_attribute("no-jump-tables", "true");
+            timed::forget(function);
+            for end in function
+                .blocks()
+                .into_iter()
+                .map(|it| it.terminator())
+                .filter(|it| it.is(Opcode::Unreachable))
+            {
+                labels::insert(&Builder::before(end), Label::Unreachable);
+            }
+            // Within a block, LLVM's scheduler would leave all work until its result is needed.
+            for access in function
+                .instructions()
+                .into_iter()
+                .filter(|&it| matches!(labels::of(it), Some(Label::Access { .. })))
+            {
+                access
+                    .block()
+                    .split_at(access.next().expect("it is no terminator"))
+                    .keep_apart();
+            }
+            prepare(function);
+        }
+    });
+    let object = object.map_err(|message| Error::at_location(function, None, message))?;
+    loader.open(&object).expect("LLVM writes valid objects");
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! Words what the scheduler refuses.
+
+use indexmap::IndexSet;
+use takt_weave::{Line, Names, Shortfall, Unreadable};
+
+use super::labels;
+use crate::bridge::ir::Function;
+use crate::error::Error;
+
+pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Error) -> Error<'m> {
+    use takt_weave::Error::*;
+    let own = function.location().map(|it| it.file());
+    let name = |line: Line| match names.line(line).map(labels::source) {
+        Some(source) if Some(&source.file) == own.as_ref() => source.line.to_string(),
+        Some(source) => format!("{}:{}", source.file, source.line),
+        None => "0".to_owned(),
+    };
+    let (line, message) = match error {
+        Late(Shortfall { from, to, allowed, missing, path }) => {
+            let path = Vec::from_iter(IndexSet::<String>::from_iter(path.iter().map(|&it| name(it)))).join(", ");
+            let (unit, from, least) = (if *missing == 1 { "cycle is" } else { "cycles are" }, name(*from), allowed + missing);
+            (Some(*to), format!(
+                "{missing} {unit} missing: this access is due {allowed} cycles after that in line {from}, but the path through lines {path} takes {least}; \
+                 lengthen the gap, or do the work in a longer one"
+            ))
+        }
+        Loop { line, access } => (Some(*line), format!(
+            "this loop lies in the gap before the timed access in line {}, and its count is not known; give it a constant limit, or if it waits, follow it with takt_start()",
+            name(*access)
+        )),
+        VariableTime { line } => (Some(*line), "this takes no fixed time, as `sleep` and `spm` do not; move it out of the timed code".to_owned()),
+        Callee { line, name, cause } => {
+            let callee = name.as_ref().map(|it| function.module().function(it).map_or(it.clone(), Function::demangled_name));
+            let why = match (cause, callee) {
+                (_, None) => "the targets of this call are not known; call them by name".to_owned(),
+                (Unreadable::NoBody, Some(it)) => format!("`{it}` or a callee has no body here, nor in libgcc or avr-libc; define it in this file, or build with -flto"),
+                (Unreadable::IndirectJump, Some(it)) => format!("`{it}` jumps through a pointer; do without it"),
+                (Unreadable::PrivateData, Some(it)) => format!("`{it}` has data of its own in a library; define such a function in this file"),
+                (Unreadable::Undecodable, Some(it)) => format!("`{it}` has data among its instructions; move that to a variable"),
+                (Unreadable::Recursive, Some(it)) => format!("`{it}` is recursive; write it as a loop"),
+            };
+            (Some(*line), format!("this code must be scheduled cycle by cycle, but {why}"))
+        }
+        TooLarge => (None, "the scheduled code would not fit any flash; move work out of it".to_owned()),
+        NoRoom { line } => (Some(*line), "the primary thread has no idle time that is long enough for this; lengthen its gaps, or shorten what must run without a break here".to_owned()),
+        NoRegister => (None, "the threads leave no register for switching between them; pin a partition that leaves the primary two".to_owned()),
+        Latency { line, stated, least } => (Some(*line), match least {
+            Some(least) => format!("this loop cannot come round in {stated} cycles; the least is {least}"),
+            None => "the time that this loop takes to come round has no bound; move the inner loop or the call out of it".to_owned(),
+        }),
+    };
+    Error::at_location(
+        function,
+        labels::location(function, line.and_then(|it| names.line(it))),
+        message,
+    )
+}
