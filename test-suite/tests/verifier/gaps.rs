@@ -24,6 +24,13 @@ fn assembly() -> Result<()> {
     damage(&build, 40)
 }
 
+#[test]
+fn compiled() -> Result<()> {
+    let source = suite_path("cases/verify/Inputs/timed.c");
+    let build = Build::new(Compiler::Driver, TARGET, Level::SIZE, &source);
+    damage(&build, 300)
+}
+
 /// Changes one instruction for each seed.
 fn damage(build: &Build, seeds: u64) -> Result<()> {
     let folder = tempfile::tempdir()?;
