@@ -101,6 +101,53 @@ T takt_public_(__attribute__((__annotate__("takt.public"))) T takt_value_) {
 /* takt_after for a time, without rounding. */
 #define takt_after_ns(ns) takt_after_ratio((unsigned long long)(F_CPU) * (ns), 1000000000)
 
+/* Runs `void f(void)` threads until all have returned: the first one is timed, and the others get its
+   idle cycles. Interrupts are off meanwhile. */
+#define TAKT_INTEGRATE(...) TAKT_MARK_(__takt_integrate(__VA_ARGS__))
+/* In a loop of an integrated thread: it comes round again in at most this many cycles. */
+#define takt_latency(cycles) \
+  do { \
+    enum { takt_latency_is_constant_ = (cycles) > 0 }; \
+    TAKT_MARK_(__takt_latency(cycles)); \
+  } while (0)
+
+/* The type of a queue from one thread to another. `size` is a power of two, at most 128. */
+#define TAKT_QUEUE(type, size) \
+  struct { \
+    type takt_items_[(size) <= 128 && ((size) & ((size) - 1)) == 0 ? (size) : -1]; \
+    volatile unsigned char takt_in_, takt_out_; \
+  }
+#define TAKT_SIZE_(queue) (sizeof (queue).takt_items_ / sizeof *(queue).takt_items_)
+#define TAKT_ORDER_() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+#define takt_queue_count(queue) ((unsigned char)((queue).takt_in_ - (queue).takt_out_))
+/* Adds `item`, unless the queue is full. Says whether it did. */
+#define takt_queue_put(queue, item) \
+  __extension__({ \
+    unsigned char takt_end_ = (queue).takt_in_; \
+    int takt_fits_ = (unsigned char)(takt_end_ - (queue).takt_out_) != TAKT_SIZE_(queue); \
+    if (takt_fits_) { \
+      TAKT_ORDER_(); \
+      (queue).takt_items_[takt_end_ % TAKT_SIZE_(queue)] = (item); \
+      TAKT_ORDER_(); \
+      (queue).takt_in_ = (unsigned char)(takt_end_ + 1); \
+    } \
+    takt_fits_; \
+  })
+/* Moves the oldest item to `*into`, unless the queue is empty. Says whether it did. */
+#define takt_queue_get(queue, into) \
+  __extension__({ \
+    unsigned char takt_first_ = (queue).takt_out_; \
+    int takt_has_ = takt_first_ != (queue).takt_in_; \
+    if (takt_has_) { \
+      TAKT_ORDER_(); \
+      *(into) = (queue).takt_items_[takt_first_ % TAKT_SIZE_(queue)]; \
+      TAKT_ORDER_(); \
+      (queue).takt_out_ = (unsigned char)(takt_first_ + 1); \
+    } \
+    takt_has_; \
+  })
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -108,6 +155,8 @@ extern "C" {
 /* Only the plugin knows these. */
 void __takt_gap(long long cycles, long long slack, long long over);
 void __takt_start(void);
+void __takt_latency(unsigned long cycles);
+void __takt_integrate(void (*primary)(void), ...);
 
 /* Define this to build with -ftakt-check-bounds. It is called when the loop or recursion at that
    line goes beyond its stated bound; when it returns, the program goes on. */

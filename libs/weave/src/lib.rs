@@ -10,10 +10,12 @@ mod gaps;
 mod inline;
 mod machine;
 mod names;
+mod nesting;
 mod object;
 mod op;
 mod rename;
 mod schedule;
+mod threads;
 mod tidy;
 mod timed;
 
@@ -24,3 +26,4 @@ pub use machine::Machine;
 pub use names::{Names, SourceLine};
 pub use op::Line;
 pub use schedule::{Listing, Schedule};
+pub use threads::{Integration, Primary, Secondary};

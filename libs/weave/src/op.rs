@@ -46,13 +46,15 @@ pub enum Mark {
     Shift(i64),
     /// Like a timed access that ends a gap of no cycles but its shifts.
     Fix,
-    /// The schedule has this many cycles to spare here.
-    Idle(u32),
+    /// Like a release, but no part of the promise.
+    Drop,
+    /// Where the primary goes on after a coroutine call.
+    Leaf,
     /// Ends the life of the arithmetic flags, which a read of SREG would prolong.
     DeadFlags,
-    /// No other thread may run between these two.
-    Lock,
-    Unlock,
+    /// Between these two, the primary's frame stands and the secondary may run.
+    Spawn,
+    Join,
 }
 
 impl Op {
@@ -148,7 +150,7 @@ impl Op {
     pub fn is_border(&self) -> bool {
         matches!(
             self.role,
-            Role::Access { .. } | Role::Mark(Mark::Release | Mark::Fix)
+            Role::Access { .. } | Role::Mark(Mark::Release | Mark::Fix | Mark::Drop)
         )
     }
 

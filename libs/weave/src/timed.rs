@@ -34,14 +34,17 @@ impl Loader<'_> {
         motion::fit(code, spare)
     }
 
-    /// With the callees in its gaps inlined. `live` is what its returns hand to the caller.
-    pub(crate) fn with_known_gaps(&mut self, name: &str, live: Locations) -> Result<Code, Error> {
-        let unreadable = |cause| Error::Callee {
+    pub(crate) fn root(&mut self, name: &str, live: Locations) -> Result<Code, Error> {
+        self.function(name, live).map_err(|cause| Error::Callee {
             line: NO_LINE,
             name: Some(name.to_owned()),
             cause,
-        };
-        let mut code = self.function(name, live).map_err(unreadable)?;
+        })
+    }
+
+    /// With the callees in its gaps inlined. `live` is what its returns hand to the caller.
+    pub(crate) fn with_known_gaps(&mut self, name: &str, live: Locations) -> Result<Code, Error> {
+        let mut code = self.root(name, live)?;
         code.split_after(|op| Op::is_border(op) || callee_of(op).is_some());
         let gaps = gaps_of(&code, &code.graph());
         for (node, callee) in code.calls() {

@@ -5,10 +5,10 @@ use std::process::Command;
 use takt_avr::{Core, Device};
 use takt_weave::{Label, Loader, Machine};
 
-use super::labels;
+use super::{accesses, labels};
 use crate::bridge::ir::{Builder, Function, Opcode, TargetMachine};
 use crate::error::Error;
-use crate::facts::timed;
+use crate::facts::timed::{self, Mark};
 use crate::options;
 
 const APART: &str = "takt-apart";
@@ -102,6 +102,13 @@ pub fn open<'m>(
                     .block()
                     .split_at(access.next().expect("it is no terminator"))
                     .keep_apart();
+            }
+            for latency in accesses::marks(function, |it| it == Mark::Latency) {
+                let cycles = latency
+                    .operand(0)
+                    .as_unsigned()
+                    .and_then(|it| it.try_into().ok());
+                labels::replace(latency, Label::Latency(cycles.unwrap_or(u32::MAX)));
             }
             prepare(function);
         }

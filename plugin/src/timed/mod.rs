@@ -11,13 +11,14 @@ mod install;
 pub mod labels;
 mod regions;
 mod shape;
+mod threads;
 mod wording;
 
 use std::collections::HashSet;
 
 use takt_weave::{Loader, Schedule};
 
-use crate::bridge::ir::{Function, Module, Severity, TargetMachine, Value};
+use crate::bridge::ir::{Builder, Function, Module, Severity, TargetMachine, Value};
 use crate::bridge::passes::Context;
 use crate::error::{self, Error};
 use crate::facts::{self, timed, timed::Mark};
@@ -32,7 +33,7 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
         return Ok(());
     };
     module.name_private_symbols();
-    let before: HashSet<Function> = module.functions().into_iter().collect();
+    let mut before: HashSet<Function> = module.functions().into_iter().collect();
     let (mut bodies, mut errors) = (Vec::new(), Vec::new());
     let holders = timed::holders(module, |it| !timed::is_timed(it));
     let callers = timed::holders(module, |_| true);
@@ -40,10 +41,11 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
         .into_iter()
         .filter(|it| timed::is_timed(*it) || holders.contains(it))
         .collect();
+    let integrations = Mark::Integrate.calls(module);
     let is_absorbed = |user: &Value| {
         user.is_instruction()
             && user.callee().is_some()
-            && absorbing.contains(&user.block().function())
+            && (absorbing.contains(&user.block().function()) || integrations.contains(user))
     };
     let is_needed = |it: &Function| {
         it.is_defined_here() && (!it.is_internal() || !it.value().users().iter().all(is_absorbed))
@@ -60,6 +62,17 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
             Err(error) => errors.push(error),
         }
     }
+    for statement in integrations {
+        match threads::integrate(statement, machine, bodies.len()) {
+            Ok(body) => {
+                Builder::before(statement).call(body.function, &[]);
+                statement.erase();
+                before.insert(body.function);
+                bodies.push(body);
+            }
+            Err(error) => errors.push(error),
+        }
+    }
     error::report_all(&errors, Severity::Error);
 
     let copies = module
@@ -68,6 +81,11 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
         .filter(|it| it.has_body() && !before.contains(it));
     Vec::from_iter(copies).into_iter().for_each(Function::erase);
     absorbing.iter().for_each(|it| it.clear());
+    // Outside an integration, nothing makes a loop slower than it is.
+    Mark::Latency
+        .calls(module)
+        .into_iter()
+        .for_each(Value::erase);
     bodies
         .iter()
         .enumerate()
@@ -175,9 +193,7 @@ fn finish<'m>(
         Regions::of(function).mask_interrupts(function, &target);
     }
     accesses::lower(function)?;
-    accesses::marks(function, |it| it == Mark::Latency)
-        .into_iter()
-        .for_each(Value::erase);
+
     machine.run_passes(
         function,
         "simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg",

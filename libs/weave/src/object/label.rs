@@ -25,8 +25,8 @@ pub enum Label {
     Credit(u32),
     Release,
     Latency(u32),
-    Lock,
-    Unlock,
+    Spawn,
+    Join,
     Unreachable,
 }
 
@@ -40,8 +40,8 @@ impl fmt::Display for Label {
             Self::Credit(cycles) => write!(f, "credit.{cycles}"),
             Self::Release => f.write_str("release"),
             Self::Latency(cycles) => write!(f, "latency.{cycles}"),
-            Self::Lock => f.write_str("lock"),
-            Self::Unlock => f.write_str("unlock"),
+            Self::Spawn => f.write_str("spawn"),
+            Self::Join => f.write_str("join"),
             Self::Unreachable => f.write_str("unreachable"),
         }
     }
@@ -61,8 +61,8 @@ impl Label {
             ("credit", &[cycles]) => Self::Credit(cycles),
             ("release", []) => Self::Release,
             ("latency", &[cycles]) => Self::Latency(cycles),
-            ("lock", []) => Self::Lock,
-            ("unlock", []) => Self::Unlock,
+            ("spawn", []) => Self::Spawn,
+            ("join", []) => Self::Join,
             ("unreachable", []) => Self::Unreachable,
             _ => return None,
         })

@@ -291,8 +291,8 @@ fn mark(label: Label, line: Line) -> Op {
         }
         Label::Credit(cycles) => Mark::Credit(cycles),
         Label::Latency(cycles) => Mark::Latency(cycles),
-        Label::Lock => Mark::Lock,
-        Label::Unlock => Mark::Unlock,
+        Label::Spawn => Mark::Spawn,
+        Label::Join => Mark::Join,
         Label::Release => Mark::Release,
         Label::Line(_) | Label::Plain | Label::Arguments { .. } | Label::Unreachable => {
             unreachable!("{label} is no mark")

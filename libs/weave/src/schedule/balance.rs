@@ -29,7 +29,7 @@ pub fn gaps_of(code: &Code, graph: &Graph) -> Gaps {
     Gaps::of(graph, |node| {
         match code[node].ops.last().map(|it| it.role) {
             Some(Role::Access { .. } | Role::Mark(Mark::Fix)) => Border::Access,
-            Some(Role::Mark(Mark::Release)) => Border::Release,
+            Some(Role::Mark(Mark::Release | Mark::Drop)) => Border::Release,
             _ => Border::None,
         }
     })

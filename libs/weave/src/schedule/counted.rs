@@ -23,21 +23,26 @@ pub struct Counted {
     runs: u32,
 }
 
+/// The rest of the code is left out, since its loops may have several entries.
+fn loops_in_gaps(code: &Code, graph: &Graph) -> Option<Loops> {
+    let gaps = gaps_of(code, graph);
+    let is_inside = |it: &Node| gaps.contains(*it) && gaps.border(*it) == Border::None;
+    let inner = |from: Node| graph.successors(from).iter().copied().filter(is_inside);
+    let entries = graph.nodes().filter(|it| !is_inside(it)).flat_map(inner);
+    let others = graph
+        .nodes()
+        .skip(1)
+        .map(|from| inner(from).filter(|_| is_inside(&from)).collect());
+    Loops::find(&Graph::new([entries.collect()].into_iter().chain(others))).ok()
+}
+
 /// Inner loops come first. Marks what computes their counters, for the proof.
 pub fn find(code: &mut Code) -> Vec<Counted> {
     let graph = code.graph();
-    let gaps = gaps_of(code, &graph);
-    let is_inside = |it: &Node| gaps.contains(*it) && gaps.border(*it) == Border::None;
-    if graph
-        .cycles_among(graph.nodes().filter(is_inside))
-        .is_empty()
-    {
-        return Vec::new();
-    }
-    let function = code.as_function();
-    let Ok(loops) = Loops::find(&function.graph) else {
+    let Some(loops) = loops_in_gaps(code, &graph).filter(|it| it.ids().next().is_some()) else {
         return Vec::new();
     };
+    let function = code.as_function();
     let mut constants = FxHashMap::default();
     for (node, mut values) in Values::at_entries(&function, &Liveness::of(&function)) {
         function.blocks[node]
@@ -45,11 +50,7 @@ pub fn find(code: &mut Code) -> Vec<Counted> {
             .for_each(|step| values.apply(step));
         constants.insert(node, values);
     }
-    let inside = loops
-        .ids()
-        .rev()
-        .map(|id| &loops[id])
-        .filter(|it| it.nodes.iter().all(is_inside));
+    let inside = loops.ids().rev().map(|id| &loops[id]);
     let found = inside.filter_map(|each| {
         let [exit] = each.exits(&graph)[..] else {
             return None;
@@ -204,8 +205,8 @@ pub fn balance(
     if counted.is_empty() {
         return Ok(repeated);
     }
-    let graph = code.as_function().graph;
-    let loops = Loops::find(&graph).map_err(|_| Error::TooLarge)?;
+    let graph = code.graph();
+    let loops = loops_in_gaps(code, &graph).expect("no edge has been added");
     for &Counted { header, test, runs } in counted {
         let each = &loops[loops.innermost(header).expect("it is a header")];
         let onward =

@@ -1,0 +1,255 @@
+//! Makes one graph of a secondary thread and all that it calls.
+//!
+//! A callee with several callers stays one copy. In place of a return address, each caller pushes a
+//! number, and branches on its bits lead back. So a segment may end anywhere, in a callee too, and the
+//! only return left is the primary's.
+
+use indexmap::IndexMap;
+use takt_avr::code::Symbol;
+use takt_avr::{Flag, ImmediateOp, Instruction, Locations, Reg, Test};
+use takt_flow::{Graph, Node};
+
+use crate::Loader;
+use crate::code::{Block, Code, Condition, Exit};
+use crate::error::Error;
+use crate::inline::callee_of;
+use crate::op::{Line, Op};
+
+/// A callee of this many bytes is no larger than the way back from it.
+const SMALL: u32 = 20;
+/// As many as one byte can number.
+const MOST_CALLERS: usize = 256;
+
+type Callee = Option<Symbol>;
+
+struct Shared {
+    entry: Node,
+    /// Where all its returns go, which is yet to become a tree.
+    back: Node,
+    /// As many bytes as it expects on the stack.
+    pushes: usize,
+    /// The blocks that end with a call, with the ones that follow them.
+    sites: Vec<(Node, Node)>,
+}
+
+impl Loader<'_> {
+    /// Its returns are those of the thread.
+    pub(crate) fn flat_thread(&mut self, name: &str) -> Result<Code, Error> {
+        let mut code = self.root(name, self.machine.zero().into())?;
+        code.drop_saves();
+        code.split_after(|op| callee_of(op).is_some());
+        // Each comes after all that it calls, unless it is recursive.
+        let mut callees = IndexMap::new();
+        self.collect_callees(&code, &mut callees, &mut Vec::new())?;
+        let mut shared = IndexMap::<Callee, Shared>::new();
+        for (&callee, body) in callees.iter().rev() {
+            let sites = Vec::from_iter(code.calls().into_iter().filter(|it| it.1 == callee));
+            let is_leaf = body.calls().is_empty();
+            let is_recursive = (body.calls().iter())
+                .any(|it| callees.get_index_of(&it.1) >= callees.get_index_of(&callee))
+                || (callees.iter().take_while(|it| *it.0 != callee))
+                    .any(|it| it.1.calls().iter().any(|call| call.1 == callee));
+            if !is_recursive
+                && (sites.len() == 1
+                    || sites.len() > MOST_CALLERS
+                    || is_leaf && body.bytes() <= SMALL)
+            {
+                sites
+                    .into_iter()
+                    .try_for_each(|it| code.inline(it.0, body))?;
+                continue;
+            }
+            let copy = code.include(body, code.order.len());
+            let back = code.add(Vec::new(), Exit::Stop, body[Graph::ENTRY].line);
+            let returns = body
+                .blocks
+                .iter()
+                .filter(|it| matches!(it.1.exit, Exit::Return { .. }));
+            returns.for_each(|(node, _)| code[copy(node)].exit = Exit::Jump(back));
+            let pushes = if body.reads_stack_pointer() {
+                code.machine.return_address_bytes()
+            } else {
+                1
+            };
+            shared.insert(
+                callee,
+                Shared {
+                    entry: copy(Graph::ENTRY),
+                    back,
+                    pushes,
+                    sites: Vec::new(),
+                },
+            );
+        }
+        for (node, callee) in code.calls() {
+            let after = code[node]
+                .exit
+                .targets()
+                .next()
+                .expect("a call is followed by a block");
+            code[node].line = code[node].ops.pop().expect("it ends with a call").line();
+            code[node].exit = Exit::Jump(shared[&callee].entry);
+            shared[&callee].sites.push((node, after));
+        }
+        link(&mut code, shared.into_values().collect())?;
+        Ok(code)
+    }
+
+    fn collect_callees(
+        &mut self,
+        code: &Code,
+        found: &mut IndexMap<Callee, Code>,
+        callers: &mut Vec<Callee>,
+    ) -> Result<(), Error> {
+        for (node, callee) in code.calls() {
+            if !found.contains_key(&callee) && !callers.contains(&callee) {
+                let mut body = self.callee(callee, code.last_op(node).line())?;
+                body.split_after(|op| callee_of(op).is_some());
+                callers.push(callee);
+                self.collect_callees(&body, found, callers)?;
+                callers.pop();
+                found.insert(callee, body);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds the numbers and the ways back, in registers that are dead there.
+fn link(code: &mut Code, mut shared: Vec<Shared>) -> Result<(), Error> {
+    shared.retain(|it| !it.sites.is_empty());
+    let mut trees = Vec::new();
+    for Shared { back, sites, .. } in &shared {
+        (sites.len() <= MOST_CALLERS)
+            .then_some(())
+            .ok_or(Error::TooLarge)?;
+        let (mut tests, first) = (Vec::new(), code.order.len());
+        code[*back].exit = Exit::Jump(way_back(code, sites, 0, 0, &mut tests));
+        let place = code.place(*back) + 1;
+        code.order[place..].rotate_right(code.blocks.len() - first);
+        trees.push(tests);
+    }
+    let (live, used) = (code.live(), code.used());
+    let pick = |node: Node, is_wanted: fn(Reg) -> bool| {
+        let dead =
+            (code.machine.registers() - live.at_entry(node) - code.machine.zero()).registers();
+        dead.filter(|&it| is_wanted(it))
+            .min_by_key(|&it| !used.contains(it))
+            .ok_or(Error::NoRegister)
+    };
+    let registers = shared
+        .iter()
+        .map(|it| Ok((pick(it.entry, Reg::is_upper)?, pick(it.back, |_| true)?)));
+    let registers: Vec<(Reg, Reg)> = registers.collect::<Result<_, Error>>()?;
+    for (
+        (
+            Shared {
+                back,
+                pushes,
+                sites,
+                ..
+            },
+            tests,
+        ),
+        (number, r),
+    ) in shared.iter().zip(trees).zip(registers)
+    {
+        for (index, &(site, _)) in sites.iter().enumerate() {
+            let load = [Instruction::immediate(
+                ImmediateOp::Ldi,
+                number,
+                index as u8,
+            )];
+            let line = code[site].line;
+            code[site].ops.extend(ops(
+                load.into_iter()
+                    .chain(vec![Instruction::Push(number); *pushes]),
+                line,
+            ));
+        }
+        code[*back].ops = ops(vec![Instruction::Pop(r); *pushes], code[*back].line);
+        for (node, bit) in tests {
+            if let Exit::Branch { condition, .. } = &mut code[node].exit {
+                *condition = Condition::Test(Test::Bit { r, bit, set: true });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn ops(instructions: impl IntoIterator<Item = Instruction>, line: Line) -> Vec<Op> {
+    instructions
+        .into_iter()
+        .map(|it| Op::new(it, line))
+        .collect()
+}
+
+/// The tree for the sites whose numbers end with `low`, which has `bit` bits. Until a register is
+/// chosen, its branches test a flag that is of no concern.
+fn way_back(
+    code: &mut Code,
+    sites: &[(Node, Node)],
+    low: usize,
+    bit: u8,
+    tests: &mut Vec<(Node, u8)>,
+) -> Node {
+    if low + (1 << bit) >= sites.len() {
+        return sites[low].1;
+    }
+    let node = code.add(Vec::new(), Exit::Stop, code[sites[low].0].line);
+    let [no, yes] = [low, low + (1 << bit)].map(|low| way_back(code, sites, low, bit + 1, tests));
+    code[node].exit = Exit::Branch {
+        condition: Condition::Flag {
+            flag: Flag::I,
+            set: true,
+        },
+        yes,
+        no,
+    };
+    tests.push((node, bit));
+    node
+}
+
+impl Code {
+    /// A thread need not preserve registers: the function that holds them all does.
+    pub fn drop_saves(&mut self) {
+        let preserved = self.machine.preserved();
+        let saved = self[Graph::ENTRY]
+            .ops
+            .iter()
+            .map_while(|op| match op.instruction() {
+                Some(Instruction::Push(reg)) if preserved.contains(reg) => Some(reg),
+                _ => None,
+            });
+        let saved = Vec::from_iter(saved);
+        let is_return = |block: &&mut Block| matches!(block.exit, Exit::Return { .. });
+        let restores = |block: &mut Block| {
+            let last = block
+                .ops
+                .iter()
+                .rev()
+                .map(Op::instruction)
+                .take(saved.len());
+            last.eq(saved.iter().map(|&it| Some(Instruction::Pop(it))))
+        };
+        if self.blocks.values_mut().filter(is_return).all(restores) {
+            self[Graph::ENTRY].ops.drain(..saved.len());
+            self.blocks
+                .values_mut()
+                .filter(is_return)
+                .for_each(|it| it.ops.truncate(it.ops.len() - saved.len()));
+        }
+    }
+
+    pub fn returns(&self) -> bool {
+        self.blocks
+            .values()
+            .any(|it| matches!(it.exit, Exit::Return { .. }))
+    }
+
+    /// Those that it may take for its own ends without needing more.
+    pub fn own_registers(&self) -> Locations {
+        let calls = self.ops().filter(|op| callee_of(op).is_none());
+        (calls.map(Op::writes).collect::<Locations>() & Locations::REGISTERS) - self.machine.zero()
+    }
+}

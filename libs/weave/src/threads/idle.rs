@@ -1,0 +1,364 @@
+//! The places where the primary has time for another thread: in its gaps, and while it waits.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use takt_avr::{Address, Flag, Instruction, Locations};
+use takt_flow::{Edge, Graph, Node};
+use takt_record::timed;
+
+use super::positions::locks;
+use crate::code::{Code, Exit};
+use crate::error::Error;
+use crate::nesting::{Cycle, Walk, cycles};
+use crate::op::{Line, Mark, Op, Role};
+use crate::schedule::{Schedule, gaps_of};
+
+/// A block that ends with a jump, where the secondary may run.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub node: Node,
+    pub kind: Kind,
+    /// What the primary needs afterwards.
+    pub live: Locations,
+    /// How often a likely run comes here.
+    pub visits: u32,
+}
+
+impl Site {
+    pub fn cycles(&self) -> u32 {
+        match self.kind {
+            Kind::Gap { cycles } | Kind::Edge { cycles, .. } => cycles,
+            Kind::Secondary => 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Gap {
+        cycles: u32,
+    },
+    /// It waits for a device, and may be away for this long.
+    Edge {
+        cycles: u32,
+        is_stated: bool,
+    },
+    /// It waits for the secondary.
+    Secondary,
+}
+
+/// A block of its own on an edge that closes a waiting loop.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub node: Node,
+    pub stated: Option<(u32, Line)>,
+    pub reads_device: bool,
+}
+
+/// For each block, whether the secondary may run before each operation and before the exit. It needs
+/// the flags, and its own part of the stack on top.
+pub fn openings(code: &Code) -> SecondaryMap<Node, Vec<bool>> {
+    let (live, locks) = (code.live(), locks(code));
+    let (mut all, mut pending) = (
+        SecondaryMap::<Node, Vec<bool>>::new(),
+        vec![(Graph::ENTRY, None::<i32>)],
+    );
+    while let Some((node, mut pushed)) = pending.pop() {
+        if all[node].is_empty() {
+            for (index, live) in live.through(&code[node]).into_iter().enumerate() {
+                all[node].push(
+                    pushed == Some(0)
+                        && !live.overlaps(Locations::FLAGS - Flag::I)
+                        && !locks[node][index],
+                );
+                pushed = match code[node]
+                    .ops
+                    .get(index)
+                    .map(|op| (op.role, op.instruction()))
+                {
+                    Some((Role::Mark(Mark::Spawn), _)) => Some(0),
+                    Some((_, Some(Instruction::Push(_)))) => pushed.map(|it| it + 1),
+                    Some((_, Some(Instruction::Pop(_)))) => pushed.map(|it| it - 1),
+                    _ => pushed,
+                };
+            }
+            pending.extend(code[node].exit.targets().map(|it| (it, pushed)));
+        }
+    }
+    all
+}
+
+fn reads_device(op: &Op) -> bool {
+    let is_variable = matches!(
+        op.instruction(),
+        Some(Instruction::Load {
+            address: Address::Direct(_),
+            ..
+        })
+    ) && op.symbol().is_some();
+    op.polls() && !is_variable
+}
+
+/// Gives each loop outside the gaps that polls, or that states a latency, a place for a coroutine call.
+pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
+    let graph = code.graph();
+    let (gaps, openings) = (gaps_of(code, &graph), openings(code));
+    let untimed = |from| {
+        Vec::from_iter(
+            graph
+                .successors(from)
+                .iter()
+                .copied()
+                .filter(|&to| !gaps.contains_edge(from, to)),
+        )
+    };
+    let untimed = Graph::new(graph.nodes().map(untimed));
+    let (all, mut waits, mut exits) = (cycles(&untimed, untimed.nodes()), Vec::new(), Vec::new());
+    for (index, cycle) in all.iter().enumerate() {
+        let blocks = || cycle.nodes.iter().map(|&it| &code[it]);
+        let stated = blocks()
+            .flat_map(|it| &it.ops)
+            .filter_map(|op| match op.role {
+                Role::Mark(Mark::Latency(cycles)) => Some((cycles, op.line())),
+                _ => None,
+            });
+        let stated = stated.min_by_key(|it| it.0);
+        let reads_device = blocks().any(|it| it.exit.polls() || it.ops.iter().any(reads_device));
+        if !(stated.is_some() || reads_device || blocks().flat_map(|it| &it.ops).any(Op::polls)) {
+            continue;
+        }
+        match stated {
+            _ if openings[cycle.header].first() == Some(&true) => {}
+            Some((stated, line)) => {
+                return Err(Error::Latency {
+                    line,
+                    stated,
+                    least: None,
+                });
+            }
+            None => continue,
+        }
+        let closing = untimed
+            .edges_to(cycle.header)
+            .filter(|it| cycle.contains(it.from));
+        waits.extend(closing.map(|edge| (edge, stated, reads_device)));
+        if !all[..index]
+            .iter()
+            .any(|outer| outer.contains(cycle.header))
+        {
+            exits.extend(leaving(&graph, cycle).filter(|it| !gaps.contains_edge(it.from, it.to)));
+        }
+    }
+    let waits = waits
+        .into_iter()
+        .map(|(Edge { from, to }, stated, reads_device)| {
+            let node = code.split_edge(from, to, code.place(from) + 1);
+            code[node].ops = vec![Op::mark(
+                Mark::Promise(timed::Mark::Wait { max: 0 }),
+                code[from].line,
+            )];
+            Wait {
+                node,
+                stated,
+                reads_device,
+            }
+        });
+    let waits = waits.collect();
+    for Edge { from, to } in exits {
+        code.insert_on_edge(from, to, vec![Op::mark(Mark::Release, code[from].line)]);
+    }
+    Ok(waits)
+}
+
+pub fn leaving<'a>(graph: &'a Graph, cycle: &'a Cycle) -> impl Iterator<Item = Edge> + 'a {
+    cycle
+        .nodes
+        .iter()
+        .flat_map(|&it| graph.edges_from(it))
+        .filter(|it| !cycle.contains(it.to))
+}
+
+fn starts_wait(op: &Op) -> bool {
+    matches!(op.role, Role::Mark(Mark::Promise(timed::Mark::Wait { .. })))
+}
+
+/// The most cycles from the start of a wait's block to that of the next. `None` if they have no bound.
+pub fn round_trip(schedule: &Schedule, wait: Node) -> Option<u32> {
+    /// The inner `None` is for a block from which no wait is reached.
+    fn longest(
+        schedule: &Schedule,
+        node: Node,
+        known: &mut FxHashMap<Node, Option<Option<u32>>>,
+    ) -> Option<Option<u32>> {
+        let (code, block) = (&schedule.code, &schedule.code[node]);
+        if let Some(&known) = known.get(&node) {
+            return known;
+        }
+        known.insert(node, None);
+        let mut most = None;
+        for to in block
+            .exit
+            .targets()
+            .filter(|_| !block.ops.iter().any(Op::is_border))
+        {
+            let rest = if code[to].ops.first().is_some_and(starts_wait) {
+                Some(0)
+            } else {
+                longest(schedule, to, known)?
+            };
+            most = most.max(rest.map(|it| it + schedule.edge_cycles(node, to)));
+        }
+        let work: Option<u32> = block.ops.iter().map(|it| it.cycles(code.machine)).sum();
+        let total = if most.is_some() {
+            Some(most.zip(Some(work?)).map(|it| it.0 + it.1))
+        } else {
+            Some(None)
+        };
+        known.insert(node, total);
+        total
+    }
+    longest(schedule, wait, &mut FxHashMap::default()).map(Option::unwrap_or_default)
+}
+
+/// What a likely run of the primary does.
+pub struct Profile {
+    pub visits: SecondaryMap<Node, u32>,
+    edges: FxHashMap<Edge, u32>,
+    /// Those that it spends in gaps.
+    pub cycles: u64,
+    /// The most frequent length of a gap that is more than a few cycles.
+    usual_gap: u32,
+}
+
+impl Profile {
+    pub fn of(schedule: &Schedule) -> Self {
+        const STEPS: usize = 4_000;
+        const SHORTEST_USUAL: u32 = 12;
+        let (code, graph) = (&schedule.code, schedule.code.graph());
+        let mut profile = Self {
+            visits: SecondaryMap::new(),
+            edges: FxHashMap::default(),
+            cycles: 0,
+            usual_gap: 0,
+        };
+        let mut lengths = std::collections::BTreeMap::<u32, u32>::new();
+        for pair in Vec::from_iter(Walk::through(&graph).take(STEPS)).windows(2) {
+            let (from, to) = (pair[0], pair[1]);
+            profile.visits[from] += 1;
+            *profile.edges.entry(Edge { from, to }).or_default() += 1;
+            if schedule.balance.at_entry[to].is_some() {
+                let work: u32 = code[to]
+                    .ops
+                    .iter()
+                    .filter_map(|it| it.cycles(code.machine))
+                    .sum();
+                profile.cycles += u64::from(work + schedule.edge_cycles(from, to));
+                if let Some(Role::Access {
+                    max: max @ SHORTEST_USUAL..,
+                    ..
+                }) = code[to].ops.last().map(|it| it.role)
+                {
+                    *lengths.entry(max).or_default() += 1;
+                }
+            }
+        }
+        profile.usual_gap = lengths
+            .into_iter()
+            .rev()
+            .max_by_key(|it| it.1)
+            .map_or(0, |it| it.0);
+        profile
+    }
+}
+
+/// The primary with a block for each site. The gaps between `excluded` blocks get none.
+pub fn sites(
+    schedule: &Schedule,
+    profile: &Profile,
+    waits: &[Wait],
+    excluded: impl Fn(Node) -> bool,
+) -> (Code, Vec<Site>) {
+    /// No coroutine call is shorter.
+    const SHORTEST: u32 = 8;
+    let (old, mut code) = (&schedule.code, schedule.code.clone());
+    let (live, openings, counts) = (old.live(), openings(old), old.edge_counts());
+    let mut pads = Vec::from_iter(
+        schedule
+            .balance
+            .pads
+            .iter()
+            .filter(|(it, pad)| **pad >= SHORTEST && !(excluded(it.from) && excluded(it.to))),
+    );
+    pads.sort();
+    let mut places = Vec::new();
+    for (&edge @ Edge { from, to }, &cycles) in pads {
+        let later = openings[to]
+            .iter()
+            .take(if counts[to] == 1 && !excluded(to) {
+                old[to].ops.len().max(1)
+            } else {
+                0
+            })
+            .position(|&it| it);
+        let is_jump = matches!(old[from].exit, Exit::Jump(_))
+            && !old[from].ops.last().is_some_and(Op::is_border);
+        let earlier = openings[from]
+            .iter()
+            .rposition(|&it| it)
+            .filter(|_| is_jump);
+        let place = match (later, earlier) {
+            (Some(index), _) => (to, index, live.through(&old[to])[index]),
+            (_, Some(index)) => (from, index, live.through(&old[from])[index]),
+            _ if openings[to][0] => (
+                code.split_edge(from, to, code.place(from) + 1),
+                0,
+                live.at_entry(to),
+            ),
+            _ => continue,
+        };
+        places.push((
+            place,
+            Kind::Gap { cycles },
+            profile.edges.get(&edge).copied().unwrap_or(0),
+        ));
+    }
+    for wait in waits {
+        let own = round_trip(schedule, wait.node).unwrap_or(0);
+        let kind = match wait.stated {
+            Some((cycles, _)) => Kind::Edge {
+                cycles: cycles.saturating_sub(own),
+                is_stated: true,
+            },
+            // A sample in the middle of a bit then stays well inside it.
+            None if wait.reads_device && profile.usual_gap > 0 => Kind::Edge {
+                cycles: (profile.usual_gap * 3 / 8).saturating_sub(own),
+                is_stated: false,
+            },
+            None => Kind::Secondary,
+        };
+        places.push((
+            (
+                wait.node,
+                old[wait.node].ops.len(),
+                live.before_exit(&old[wait.node]),
+            ),
+            kind,
+            profile.visits[wait.node],
+        ));
+    }
+    // From the end of each block, so that a split moves no other place.
+    places.sort_by_key(|&((node, index, _), ..)| std::cmp::Reverse((node, index)));
+    let mut sites = Vec::new();
+    for ((node, index, live), kind, visits) in places {
+        let rest = code.split(node, index);
+        let site = code.split(node, index);
+        debug_assert_eq!(code[site].exit, Exit::Jump(rest));
+        sites.push(Site {
+            node: site,
+            kind,
+            live,
+            visits,
+        });
+    }
+    (code, sites)
+}

@@ -1,0 +1,352 @@
+//! A secondary thread instruction by instruction, with what a break before each would have to keep.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use takt_avr::{Flag, Instruction, Locations, Port};
+use takt_flow::{Graph, Node};
+
+use crate::code::{Code, Condition, Exit};
+use crate::error::Error;
+use crate::gaps::closure;
+use crate::nesting::Walk;
+use crate::op::{Line, Op, Role};
+
+/// Numbered so that only the edges that close a loop lead back.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
+pub struct Position(u32);
+entity_impl!(Position, "position");
+
+#[derive(Clone)]
+pub enum Work {
+    /// With the marks before it.
+    Ops {
+        ops: Vec<Op>,
+        cycles: u32,
+        next: Position,
+    },
+    /// The condition holds on the way to `ways[0]`.
+    Branch {
+        condition: Condition,
+        ways: [Position; 2],
+        likely: usize,
+    },
+}
+
+#[derive(Clone)]
+pub struct Instance {
+    pub work: Work,
+    pub line: Line,
+    pub live_flags: Locations,
+    /// No other thread may run before it.
+    pub is_locked: bool,
+    /// How often [`Thread::path`] has it.
+    pub visits: u32,
+}
+
+pub struct Thread {
+    pub positions: PrimaryMap<Position, Instance>,
+    pub start: Position,
+    /// A likely run, which may start again.
+    pub path: Vec<Position>,
+    pub used: Locations,
+    pub written: Locations,
+    pub bytes: u32,
+}
+
+impl Instance {
+    pub fn next(&self) -> &[Position] {
+        match &self.work {
+            Work::Ops { next, .. } => std::slice::from_ref(next),
+            Work::Branch { ways, .. } => ways,
+        }
+    }
+}
+
+/// The sections that the source shields from interrupts, and those in which the stack pointer is
+/// half written or the flags are put aside. Gives how deep they nest after an instruction.
+fn nesting_after(ops: &[Op], index: usize, before: u8) -> u8 {
+    const DEEPEST: u8 = 8;
+    let mut later = ops[index + 1..].iter().filter_map(Op::instruction);
+    let mut earlier = ops[..index].iter().rev().filter_map(Op::instruction);
+    let saves = |it: Option<Instruction>| {
+        matches!(
+            it,
+            Some(Instruction::In {
+                port: Port::SREG,
+                ..
+            })
+        )
+    };
+    let cli = Instruction::SetFlag {
+        flag: Flag::I,
+        value: false,
+    };
+    match ops[index].instruction() {
+        Some(Instruction::In {
+            d,
+            port: Port::SREG,
+        }) if later.clone().next() == Some(cli)
+            || later.any(|it| {
+                it == Instruction::Out {
+                    port: Port::SREG,
+                    r: d,
+                }
+            }) =>
+        {
+            before + 1
+        }
+        Some(it) if it == cli && !saves(earlier.next()) => before + 1,
+        Some(Instruction::Out {
+            port: Port::SPH, ..
+        }) if ops[index..].iter().take(3).any(is_last_half) => before + 1,
+        Some(Instruction::Out {
+            port: Port::SPL, ..
+        }) if earlier.take(2).any(|it| {
+            matches!(
+                it,
+                Instruction::Out {
+                    port: Port::SPH,
+                    ..
+                }
+            )
+        }) =>
+        {
+            before.saturating_sub(1)
+        }
+        Some(Instruction::Out {
+            port: Port::SREG, ..
+        }) => before.saturating_sub(1),
+        Some(Instruction::SetFlag {
+            flag: Flag::I,
+            value: true,
+        }) => 0,
+        _ => before,
+    }
+    .min(DEEPEST)
+}
+
+fn is_last_half(op: &Op) -> bool {
+    matches!(
+        op.instruction(),
+        Some(Instruction::Out {
+            port: Port::SPL,
+            ..
+        })
+    )
+}
+
+/// For each block, whether a section is open before each operation and before the exit.
+pub fn locks(code: &Code) -> SecondaryMap<Node, Vec<bool>> {
+    let (mut depths, mut pending) = (
+        SecondaryMap::<Node, Vec<u8>>::new(),
+        vec![(Graph::ENTRY, 0)],
+    );
+    while let Some((node, depth)) = pending.pop() {
+        if depths[node].first().is_none_or(|&known| known < depth) {
+            let ops = &code[node].ops;
+            let after = (0..ops.len()).scan(depth, |depth, index| {
+                *depth = nesting_after(ops, index, *depth);
+                Some(*depth)
+            });
+            depths[node] = [depth].into_iter().chain(after).collect();
+            pending.extend(
+                code[node]
+                    .exit
+                    .targets()
+                    .map(|it| (it, depths[node][ops.len()])),
+            );
+        }
+    }
+    // A thread that turns interrupts off for good means no section by it.
+    let graph = code.graph();
+    let closing = |node: Node| depths[node].windows(2).rposition(|it| it[1] < it[0]);
+    let ending = graph
+        .nodes()
+        .filter(|&it| closing(it).is_some())
+        .flat_map(|it| graph.predecessors(it));
+    let leads_to_end = closure(ending.copied(), |it| graph.predecessors(it).to_vec());
+    let is_open = |node, index: usize| {
+        depths[node][index] > 0 && (leads_to_end.contains(node) || Some(index) <= closing(node))
+    };
+    graph
+        .nodes()
+        .map(|node| {
+            (
+                node,
+                (0..depths[node].len())
+                    .map(|it| is_open(node, it))
+                    .collect(),
+            )
+        })
+        .collect()
+}
+
+fn reverse_post_order(code: &Code) -> Vec<Node> {
+    let mut graph =
+        petgraph::graphmap::DiGraphMap::<Node, (), rustc_hash::FxBuildHasher>::default();
+    for (node, block) in code.blocks.iter() {
+        graph.add_node(node);
+        block
+            .exit
+            .targets()
+            .for_each(|to| _ = graph.add_edge(node, to, ()));
+    }
+    let mut search = petgraph::visit::DfsPostOrder::new(&graph, Graph::ENTRY);
+    let mut order = Vec::from_iter(std::iter::from_fn(|| search.next(&graph)));
+    order.reverse();
+    order
+}
+
+impl Thread {
+    /// `code` neither calls nor returns. With `is_masked`, it may not turn interrupts on.
+    pub fn of(code: &Code, is_masked: bool) -> Result<Self, Error> {
+        /// Enough for the loops of a large thread to show their shares.
+        const PATH_LENGTH: usize = 12_000;
+        let (live, locks, order) = (code.live(), locks(code), reverse_post_order(code));
+        let is_dropped = |op: &Op| match op.role {
+            Role::Mark(mark) => !matches!(mark, crate::op::Mark::Promise(_)),
+            _ => {
+                is_masked
+                    && matches!(
+                        op.instruction(),
+                        Some(Instruction::SetFlag { flag: Flag::I, .. })
+                    )
+            }
+        };
+        let (mut positions, mut spans) = (
+            PrimaryMap::<Position, Instance>::new(),
+            SecondaryMap::<Node, Vec<Position>>::new(),
+        );
+        for &node in &order {
+            let (block, live) = (&code[node], live.through(&code[node]));
+            let mut add = |work, line, index: usize| {
+                let live_flags = live[index] & (Locations::FLAGS - Flag::I);
+                spans[node].push(positions.push(Instance {
+                    work,
+                    line,
+                    live_flags,
+                    is_locked: locks[node][index],
+                    visits: 0,
+                }));
+            };
+            let (mut ops, next) = (Vec::new(), Position::default());
+            for (index, op) in block.ops.iter().enumerate().filter(|it| !is_dropped(it.1)) {
+                ops.push(op.clone());
+                match op
+                    .cycles(code.machine)
+                    .ok_or(Error::VariableTime { line: op.line() })?
+                {
+                    0 => {}
+                    cycles => add(
+                        Work::Ops {
+                            ops: std::mem::take(&mut ops),
+                            cycles,
+                            next,
+                        },
+                        op.line(),
+                        index,
+                    ),
+                }
+            }
+            // A mark needs an instruction, and so does a loop.
+            let is_empty_loop = block.ops.iter().all(is_dropped)
+                && matches!(block.exit, Exit::Jump(_) | Exit::Stop)
+                && node != Graph::ENTRY;
+            if !ops.is_empty()
+                || block.exit == Exit::Stop
+                || is_empty_loop && code.only_jumps_round(node, is_dropped)
+            {
+                ops.push(Op::new(Instruction::Nop, block.line));
+                add(
+                    Work::Ops {
+                        ops,
+                        cycles: 1,
+                        next,
+                    },
+                    block.line,
+                    block.ops.len(),
+                );
+            }
+            if let Exit::Branch { condition, .. } = block.exit {
+                add(
+                    Work::Branch {
+                        condition,
+                        ways: [next; 2],
+                        likely: 0,
+                    },
+                    block.line,
+                    block.ops.len(),
+                );
+            }
+        }
+        let first = |node| {
+            let mut chain = std::iter::successors(Some(node), |&it| code[it].exit.targets().next());
+            chain
+                .find_map(|it| spans[it].first().copied())
+                .expect("every loop has an instruction")
+        };
+        let graph = code.graph();
+        let path = Vec::from_iter(
+            Walk::through(&graph)
+                .take(PATH_LENGTH)
+                .flat_map(|it| &spans[it])
+                .copied()
+                .take(PATH_LENGTH),
+        );
+        let mut taken = rustc_hash::FxHashMap::<(Position, Position), u32>::default();
+        path.windows(2)
+            .for_each(|it| *taken.entry((it[0], it[1])).or_default() += 1);
+        path.iter().for_each(|&it| positions[it].visits += 1);
+        let next_in_memory: SecondaryMap<Node, Option<Node>> = code
+            .order
+            .windows(2)
+            .map(|it| (it[0], Some(it[1])))
+            .collect();
+        for &node in &order {
+            for (index, &position) in spans[node].iter().enumerate() {
+                let targets = Vec::from_iter(code[node].exit.targets());
+                match &mut positions[position].work {
+                    Work::Ops { next, .. } => {
+                        *next = spans[node]
+                            .get(index + 1)
+                            .copied()
+                            .or(targets.first().map(|&it| first(it)))
+                            .unwrap_or(position)
+                    }
+                    Work::Branch {
+                        condition,
+                        ways,
+                        likely,
+                    } => {
+                        *ways = [first(targets[0]), first(targets[1])];
+                        let [yes, no] =
+                            ways.map(|it| taken.get(&(position, it)).copied().unwrap_or(0));
+                        let falls_to_yes = yes > 2 * no
+                            || no <= 2 * yes && next_in_memory[node] == Some(targets[0]);
+                        *likely = usize::from(!falls_to_yes && condition.negated().is_some());
+                    }
+                }
+            }
+        }
+        let registers = |all: Locations| all & Locations::REGISTERS;
+        Ok(Self {
+            start: first(Graph::ENTRY),
+            positions,
+            path,
+            used: registers(code.used()),
+            written: code.written(),
+            bytes: code.bytes(),
+        })
+    }
+}
+
+impl Code {
+    fn only_jumps_round(&self, node: Node, is_dropped: impl Fn(&Op) -> bool) -> bool {
+        let onward = |&it: &Node| match self[it].exit {
+            Exit::Jump(next) if self[it].ops.iter().all(&is_dropped) => Some(next),
+            _ => None,
+        };
+        std::iter::successors(onward(&node), onward)
+            .take(self.blocks.len())
+            .any(|it| it == node)
+    }
+}
