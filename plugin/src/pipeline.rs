@@ -97,6 +97,12 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         machine::guard::check_finalized,
     ),
     (
+        Point::BeforeAllocation,
+        "takt-avr-reserve",
+        avr::reserve::hold,
+    ),
+    (Point::Expanded, "takt-avr-release", avr::reserve::release),
+    (
         Point::Expanded,
         "takt-avr-far-arguments",
         avr::fixes::stack_arguments::reach_far_bytes,
@@ -142,6 +148,8 @@ enum Point {
     Selected,
     /// Those pseudos are expanded.
     Finalized,
+    /// Phis are gone, and registers are about to be allocated.
+    BeforeAllocation,
     /// Registers are allocated, the frame is laid out, pseudos are expanded and blocks are placed.
     /// Branches are not yet relaxed, so code may still grow.
     Expanded,
@@ -150,13 +158,20 @@ enum Point {
 }
 
 impl Point {
-    const ALL: [Self; 4] = [Self::Selected, Self::Finalized, Self::Expanded, Self::Last];
+    const ALL: [Self; 5] = [
+        Self::Selected,
+        Self::Finalized,
+        Self::BeforeAllocation,
+        Self::Expanded,
+        Self::Last,
+    ];
 
     fn anchor(self, triple: &str) -> Anchor {
         let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| triple.starts_with(prefix));
         match self {
             Self::Selected => Anchor::Before("finalize-isel"),
             Self::Finalized => Anchor::After("finalize-isel"),
+            Self::BeforeAllocation => Anchor::After("twoaddressinstruction"),
             Self::Expanded => Anchor::After("patchable-function"),
             Self::Last if is(&["aarch64", "arm64", "riscv", "x86_64"]) => {
                 Anchor::After("unpack-mi-bundles")
@@ -217,7 +232,10 @@ fn run_on_module<'m>(stage: Stage, requested: &str, module: Module<'m>, context:
 
 fn run_on_machine_function<'f>(point: usize, function: Function<'f>, machine: TargetMachine<'f>) {
     for &(at, name, pass) in MACHINE_PASSES {
-        if at != Point::ALL[point] {
+        // After an error, such as too few registers, the code may be invalid.
+        if at != Point::ALL[point]
+            || timed::is_apart(function.ir()) && passes::has_errors(function.ir().module())
+        {
             continue;
         }
         if let Err(error) = pass(function, machine) {

@@ -83,8 +83,8 @@ T takt_public_(__attribute__((__annotate__("takt.public"))) T takt_value_) {
 #define TAKT_MARK_(call) TAKT_TIMED
 #endif
 
-/* `| 0` refuses a floating-point number, whose fraction would be lost. */
-#define TAKT_GAP_(min, slack, over) TAKT_MARK_(__takt_gap((min) | 0, (slack) | 0, (over) | 0))
+/* The shift refuses a floating-point number, whose fraction would be lost. */
+#define TAKT_GAP_(min, slack, over) TAKT_MARK_(__takt_gap((min) >> 0, (slack) >> 0, (over) >> 0))
 
 /* The volatile access of the next statement completes `cycles` after the last timed one did. */
 #define takt_after(cycles) TAKT_GAP_(cycles, 0, 1)

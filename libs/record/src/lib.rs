@@ -13,6 +13,7 @@
 //! discarded stays behind with meaningless addresses: no symbol of that name is at its address.
 
 pub mod flow;
+pub mod partition;
 pub mod timed;
 
 use serde::de::DeserializeOwned;

@@ -51,8 +51,11 @@ pub enum Mark {
     /// A wait, or another, starts again at most `max` cycles after it starts, unless a
     /// [`Mark::Release`] or an access comes first.
     Wait { max: u32 },
-    /// One with the same number starts at most `max` cycles after it starts, while the function runs.
+    /// One with the same number starts at most `max` cycles after it starts, unless the server is
+    /// dismissed first.
     Serve { server: u32, max: u32 },
+    /// The secondary has left the loop of that server.
+    Dismiss { server: u32 },
 }
 
 impl Function {

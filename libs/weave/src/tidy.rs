@@ -46,11 +46,15 @@ impl Code {
                     .last()
                     .unwrap_or(it)
             };
+            let is_impossible = |it: Node| self[it].ops.is_empty() && self[it].exit == Exit::Stop;
             self[node].exit = match self[node].exit {
                 exit @ (Exit::Suspend { .. } | Exit::Resume { .. }) => exit,
                 exit => match exit.mapped(end) {
                     both @ Exit::Branch { yes, no, .. } if yes == no && !both.polls() => {
                         Exit::Jump(yes)
+                    }
+                    Exit::Branch { yes, no, .. } if is_impossible(yes) != is_impossible(no) => {
+                        Exit::Jump(if is_impossible(yes) { no } else { yes })
                     }
                     other => other,
                 },
@@ -99,7 +103,7 @@ impl Code {
                 .and_then(|index| self.renamings(node, index, spare).next());
             renamed.into_iter().for_each(|it| *self = it);
         }
-        for improve in [test_bit, test_port, reuse_zero_flag] {
+        for improve in [drop_high_zeros, test_bit, test_port, reuse_zero_flag] {
             let live = self.live();
             for block in self.blocks.values_mut() {
                 if let Exit::Branch { condition, yes, no } = &mut block.exit {
@@ -148,6 +152,30 @@ fn plain(op: &Op) -> Option<Instruction> {
 
 fn last_writer(ops: &[Op], what: impl Into<Locations> + Copy) -> Option<usize> {
     ops.iter().rposition(|it| it.writes().overlaps(what))
+}
+
+/// LLVM compares a truth value with zero as a word, whose high byte is known to be zero.
+fn drop_high_zeros(ops: &mut Vec<Op>, condition: &mut Condition, live: Locations) -> Option<()> {
+    let writer = last_writer(ops, Flag::Z)
+        .filter(|_| matches!(condition, Condition::Flag { flag: Flag::Z, .. }))?;
+    let (
+        Instruction::Binary {
+            op: BinaryOp::Cp, ..
+        },
+        Instruction::Binary {
+            op: BinaryOp::Cpc,
+            d: high,
+            r,
+        },
+    ) = (plain(ops[..writer].last()?)?, plain(&ops[writer])?)
+    else {
+        return None;
+    };
+    let needed = ops[writer + 1..]
+        .iter()
+        .rfold(live, |live, op| op.live_before(live));
+    // Equal bytes leave Z as it is, unless there is a borrow, and then it is clear already.
+    (high == r && !needed.overlaps(Locations::FLAGS)).then(|| drop(ops.remove(writer)))
 }
 
 /// The operation that reuses a masked register before the branch on it.

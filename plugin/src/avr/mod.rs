@@ -13,10 +13,11 @@ pub mod finishing;
 pub mod fixes;
 mod loops;
 mod pseudo;
+pub mod reserve;
 mod selection;
 mod sink;
 
-pub use selection::{Product, select_predicates, select_products};
+pub use selection::{Product, select_predicates};
 
 use crate::bridge::ir::Function;
 use crate::machine::logic;

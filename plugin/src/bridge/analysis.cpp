@@ -11,6 +11,7 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Utils/LoopPeel.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 #include "llvm/Transforms/Utils/UnrollLoop.h"
 
@@ -82,6 +83,13 @@ bool takt_unroll(Analyses *A, BasicBlock *Header, size_t MostRuns) {
   return Options.Count > 0 && Options.Count <= MostRuns &&
          UnrollLoop(L, Options, &A->Loops, &A->Evolution, &A->Dominators, &A->Assumptions, &Costs,
                     nullptr, /*PreserveLCSSA=*/true) == LoopUnrollResult::FullyUnrolled;
+}
+
+void takt_peel(Analyses *A, BasicBlock *Header) {
+  ValueToValueMapTy Map;
+  if (Loop *L = A->Loops.getLoopFor(Header); canPeel(L))
+    peelLoop(L, 1, /*PeelLast=*/false, &A->Loops, &A->Evolution, A->Dominators, &A->Assumptions,
+             /*PreserveLCSSA=*/true, Map);
 }
 
 Value *takt_scev_pointer_base(Analyses *A, const SCEV *S, const SCEV **Offset) {

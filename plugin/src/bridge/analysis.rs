@@ -23,6 +23,7 @@ unsafe extern "C" {
     ) -> Raw;
     fn takt_scev_at_entry(analyses: Raw, scev: Raw, header: LLVMBasicBlockRef) -> Raw;
     fn takt_unroll(analyses: Raw, header: LLVMBasicBlockRef, most_runs: usize) -> bool;
+    fn takt_peel(analyses: Raw, header: LLVMBasicBlockRef);
     fn takt_scev_pointer_base(analyses: Raw, scev: Raw, offset: &mut Raw) -> LLVMValueRef;
     fn takt_scev_range(analyses: Raw, scev: Raw, range: &mut Range) -> bool;
     fn takt_scev_expand(analyses: Raw, scev: Raw, before: LLVMValueRef) -> LLVMValueRef;
@@ -74,6 +75,11 @@ impl<'m> Analyses<'m> {
     /// function's loops must be in simplified and closed form.
     pub fn unroll(self, header: Block<'m>, most_runs: usize) -> bool {
         unsafe { takt_unroll(self.0, header.raw(), most_runs) }
+    }
+
+    /// Puts a copy of the first iteration ahead of such a loop.
+    pub fn peel(self, header: Block<'m>) {
+        unsafe { takt_peel(self.0, header.raw()) }
     }
 
     pub fn dominates(&self, definition: Value<'m>, user: Value<'m>) -> bool {

@@ -9,12 +9,15 @@ use indexmap::IndexSet;
 
 use super::note::Note;
 use super::{CARRIER, calls_of, calls_to, hold};
+use crate::bridge::analysis::Analyses;
 use crate::bridge::clang::Annotation;
 use crate::bridge::ir::{Builder, Function, Module, Opcode, Severity, Value};
 use crate::error::{self, Error};
 use crate::target::is_avr;
 
 const TIMED: &str = "takt-timed";
+/// On a gap: what was known of its cycles before optimisation, which may hide it.
+const RANGE: &str = "takt-range";
 const UNMASKED: &str = "unmasked";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +88,20 @@ pub fn masks_interrupts(function: Function) -> bool {
 
 pub fn forget(function: Function) {
     function.remove_string_attribute(TIMED);
+}
+
+/// The least and the most cycles that a gap may ask for.
+pub fn range_of<'m>(gap: Value<'m>, analyses: &Analyses<'m>) -> (i64, i64) {
+    let now = analyses
+        .scev(gap.operand(0))
+        .and_then(|it| it.range())
+        .unwrap_or_default();
+    let earlier = gap.call_string_attribute(RANGE).and_then(|text| {
+        let (least, most) = text.split_once(' ')?;
+        least.parse().ok().zip(most.parse().ok())
+    });
+    let (least, most) = earlier.unwrap_or((i64::MIN, i64::MAX));
+    (least.max(now.signed_min), most.min(now.signed_max))
 }
 
 pub fn has_marks(module: Module) -> bool {
@@ -160,6 +177,14 @@ pub fn import<'m>(module: Module<'m>, annotations: &[Annotation<'m>], before_lto
                 .then(|| end_statement(mark, &statements).err())
                 .flatten(),
         );
+    }
+    for gap in Mark::Gap
+        .calls(module)
+        .into_iter()
+        .filter(|it| !it.operand(0).is_constant())
+    {
+        let (least, most) = range_of(gap, &Analyses::of(gap.block().function()));
+        gap.set_call_string_attribute(RANGE, &format!("{least} {most}"));
     }
     statements
         .into_iter()

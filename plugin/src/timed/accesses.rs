@@ -9,7 +9,7 @@ use super::labels;
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Builder, Function, Opcode, Predicate, Value};
 use crate::error::Error;
-use crate::facts::timed::Mark;
+use crate::facts::timed::{self, Mark};
 
 pub fn marks<'m>(function: Function<'m>, wanted: impl Fn(Mark) -> bool) -> Vec<Value<'m>> {
     let mut all = function.instructions();
@@ -211,13 +211,10 @@ fn cycles<'m>(gap: Value<'m>, analyses: &Analyses<'m>) -> Result<Cycles, Error<'
     let is_listed = constants(gap.operand(0), &mut HashSet::new(), &mut choices).is_some();
     choices.sort_unstable();
     choices.dedup();
-    let range = analyses
-        .scev(gap.operand(0))
-        .and_then(|it| it.range())
-        .unwrap_or_default();
+
     let (least, most) = match (choices.first().zip(choices.last())).filter(|_| is_listed) {
         Some((&least, &most)) => (least.into(), most.into()),
-        None => (range.signed_min, range.signed_max),
+        None => timed::range_of(gap, analyses),
     };
     if least < 1 || most > LONGEST {
         return Err(Error::at(gap, match least == most {

@@ -27,6 +27,7 @@ use crate::target::Target;
 pub use compile::is_apart;
 use install::Body;
 use regions::Regions;
+use shape::Unrolled;
 
 pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>> {
     let Some(machine) = context.machine.filter(|_| timed::has_marks(module)) else {
@@ -171,14 +172,14 @@ fn first_on_time<'m>(
                 }
             },
         }
-        if !shape::unroll(shaped, machine, true) {
+        if !shape::unroll(shaped, machine, Unrolled::WithAccesses) {
             return Err(failures
                 .into_iter()
                 .min_by_key(|it| it.0)
                 .expect("one has failed")
                 .1);
         }
-        while shape::unroll(shaped, machine, false) {}
+        while shape::unroll(shaped, machine, Unrolled::InGaps) {}
     }
 }
 
@@ -198,9 +199,7 @@ fn finish<'m>(
         function,
         "simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg",
     );
-    shape::fix_arithmetic(function, &target)?;
-    machine.run_passes(function, "simplifycfg");
-    Ok(())
+    shape::fix_arithmetic(function, &target)
 }
 
 /// Removes the internal functions that only the old bodies called.

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::facts::{self, timed};
 use crate::single_path::cfg::{Blocks, incoming_from};
 use crate::target::Target;
-use crate::{avr, machine, single_path};
+use crate::{machine, single_path};
 
 /// Each starts by merging the blocks that [`Regions`] split, or work would sink from gap to gap.
 const SIMPLIFY: &str = "simplifycfg,lower-expect,sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
@@ -131,7 +131,8 @@ pub fn prepare<'m>(
     single_path::expand_memory(function, &Target::of(function, machine)?);
     accesses::carry_fractions(function)?;
     improve(function, machine);
-    while unroll(function, machine, false) {}
+    while unroll(function, machine, Unrolled::InGaps) {}
+    peel_skippable(function, machine);
     Ok(())
 }
 
@@ -139,10 +140,49 @@ pub fn improve<'m>(function: Function<'m>, machine: TargetMachine<'m>) {
     machine.run_passes(function, IMPROVE);
 }
 
-/// Unrolls the innermost loops that hold timed accesses, or else those that lie in a gap. Says
-/// whether there was one.
-pub fn unroll<'m>(function: Function<'m>, machine: TargetMachine<'m>, with_accesses: bool) -> bool {
-    machine.run_passes(function, "unreachableblockelim,loop-simplify,lcssa");
+#[derive(Clone, Copy)]
+pub enum Unrolled {
+    WithAccesses,
+    InGaps,
+    All,
+}
+
+const SIMPLIFY_LOOPS: &str = "unreachableblockelim,loop-simplify,lcssa";
+
+/// If an inner loop seems able to end before its first access, the loop around it seems to lie in a
+/// gap. A copy of the first iteration shows whether it can.
+fn peel_skippable<'m>(function: Function<'m>, machine: TargetMachine<'m>) {
+    machine.run_passes(function, SIMPLIFY_LOOPS);
+    let Regions {
+        blocks,
+        graph,
+        gaps,
+    } = Regions::of(function);
+    let untimed = graph
+        .cycles_among(
+            graph
+                .nodes()
+                .filter(|&it| gaps.contains(it) && gaps.border(it) == Border::None),
+        )
+        .concat();
+    for each in Loops::find(&graph)
+        .iter()
+        .flat_map(|loops| loops.ids().rev().map(|it| &loops[it]))
+    {
+        let has_access = each
+            .nodes
+            .iter()
+            .any(|&it| gaps.border(it) == Border::Access);
+        if has_access && each.parent.is_some() && untimed.contains(&each.header) {
+            Analyses::of(function).peel(blocks[each.header]);
+        }
+    }
+    improve(function, machine);
+}
+
+/// Unrolls the innermost loops of a kind. Says whether there was one.
+pub fn unroll<'m>(function: Function<'m>, machine: TargetMachine<'m>, kind: Unrolled) -> bool {
+    machine.run_passes(function, SIMPLIFY_LOOPS);
     let Regions {
         blocks,
         graph,
@@ -157,12 +197,13 @@ pub fn unroll<'m>(function: Function<'m>, machine: TargetMachine<'m>, with_acces
         .filter(|&id| loops.ids().all(|it| loops[it].parent != Some(id)));
     let mut size = function.instructions().len();
     for each in innermost.map(|id| &loops[id]) {
-        let is_wanted = match with_accesses {
-            true => each
+        let is_wanted = match kind {
+            Unrolled::All => true,
+            Unrolled::WithAccesses => each
                 .nodes
                 .iter()
                 .any(|&it| gaps.border(it) == Border::Access),
-            false => each
+            Unrolled::InGaps => each
                 .nodes
                 .iter()
                 .all(|&it| gaps.contains(it) && gaps.border(it) == Border::None),
@@ -188,7 +229,11 @@ pub fn fix_arithmetic<'m>(function: Function<'m>, target: &Target<'m>) -> Result
     let mut pending = vec![(function, Regions::of(function).blocks_in_gaps())];
     while let Some((function, blocks)) = pending.pop() {
         let routines = single_path::lower_blocks(function, target, blocks, |_, _| Ok(()))?;
-        avr::select_products(function, target);
+        for &routine in &routines {
+            improve(routine, target.machine);
+            while unroll(routine, target.machine, Unrolled::All) {}
+        }
+        machine::select_predicates(function, target);
         pending.extend(routines.into_iter().map(|it| (it, it.blocks())));
     }
     Ok(())

@@ -135,6 +135,7 @@ fn secondary<'m>(
 ) -> Result<Secondary, Error<'m>> {
     let copy = shape::copy(function);
     shape::inline(copy, machine, Vec::new)?;
+    shape::improve(copy, machine);
     compile::open(loader, copy, machine, |_| {})?;
     loader
         .secondary(&facts::symbol_of(copy))

@@ -9,10 +9,18 @@ use crate::error::Error;
 
 pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Error) -> Error<'m> {
     use takt_weave::Error::*;
-    let own = function.location().map(|it| it.file());
-    let name = |line: Line| match names.line(line).map(labels::source) {
+    let source = |line: Line| names.line(line).map(labels::source);
+    let own = match error {
+        Late(Shortfall { to: line, .. }) | Loop { line, .. } => source(*line).map(|it| it.file),
+        _ => None,
+    };
+    let name = |line: Line| match source(line) {
         Some(source) if Some(&source.file) == own.as_ref() => source.line.to_string(),
-        Some(source) => format!("{}:{}", source.file, source.line),
+        Some(source) => format!(
+            "{}:{}",
+            source.file.rsplit('/').next().unwrap_or_default(),
+            source.line
+        ),
         None => "0".to_owned(),
     };
     let (line, message) = match error {

@@ -65,7 +65,9 @@ pub fn endings(code: &Code, reaches: &SecondaryMap<Node, [Reach; 2]>) -> Endings
             Exit::Jump(to) => (None, other(to)),
             Exit::Suspend { to, .. } => (None, Some((to, true))),
             Exit::Resume { back, .. } => (None, back.map(|it| (it.to, true))),
-            Exit::Return { .. } | Exit::Stop => (None, None),
+            Exit::Return { .. } => (None, None),
+            // Or the proof would see it fall into what comes next.
+            Exit::Stop => (None, Some((node, true))),
             Exit::Branch { condition, yes, no } => {
                 let (stays, to, rest) = match condition.negated().filter(|_| Some(yes) != next) {
                     Some(opposite) => (opposite, yes, no),

@@ -101,10 +101,11 @@ impl<'f> Frame<'f> {
             (None, false) => (registers.scratch | self.saved, Locations::NONE),
             (None, true) => (self.saved - registers.zero, Locations::NONE),
         };
+        let reserved = crate::avr::reserve::reserved(self.function.ir());
         Machine {
             zero: registers.zero,
-            free: free - y,
-            savable: savable - y,
+            free: free - y - reserved,
+            savable: savable - y - reserved,
             has_movw: target.has("movw"),
             has_adiw: target.has("addsubiw"),
         }

@@ -42,9 +42,18 @@ pub fn select_predicates<'m>(function: Function<'m>, target: &Target<'m>) {
 }
 
 /// The products, and the shifts by a variable, that lowering has left in line.
-pub fn select_products<'m>(function: Function<'m>, target: &Target<'m>) {
+fn select_products<'m>(function: Function<'m>, target: &Target<'m>) {
     let mut powers = shifts::Powers::default();
-    expand_each(function, |shift| powers.expand_variable(shift));
+    // Without a multiplier, only a power of two itself is worth making.
+    let is_wanted = |shift: Value| {
+        target.has("mul")
+            || shift.operands().next().is_some_and(|it| {
+                shift.is(Opcode::Shl) && it.as_unsigned() == Some(1) || it.ty().bits() == Some(8)
+            })
+    };
+    expand_each(function, |shift| {
+        is_wanted(shift).then(|| powers.expand_variable(shift))?
+    });
     remove_unused(function);
     if target.has("mul") {
         expand_each(function, products::expand);
