@@ -176,6 +176,54 @@ timed slow_server
   ret
 done slow_server
 
+// CHECK-LABEL: other_dismissed: timing FAILS
+timed other_dismissed
+1: serve 0, 9 $ sbic PIN, 0      // CHECK-DAG: .S:[[#@LINE]]: error: nothing bounds when this poll of server 0
+  rjmp 1b
+  dismiss 1 $ nop
+2: rjmp 2b
+done other_dismissed
+
+// CHECK-LABEL: slow_turns: timing FAILS
+timed slow_turns
+1: serve 0, 16 $ nop             // CHECK-DAG: .S:[[#@LINE]]: error: this poll of server 0 may come round only after 17 cycles
+  suspend $ rcall 2f
+  suspend $ rcall 2f
+  rjmp 1b
+2: resume $ ret
+done slow_turns
+
+// The copy is from before the masking.
+// CHECK-LABEL: saved_early: timing FAILS
+timed saved_early, true
+  in r18, SREG
+  suspend $ rcall 1f
+  out SREG, r18
+  suspend $ rcall 2f
+1: cli
+  origin $ out PORT, r1
+  nop
+  resume $ ret
+2: within 0, 99 $ out PORT, r1   // CHECK-DAG: .S:[[#@LINE]]: error: interrupts
+  ret
+done saved_early
+
+// The primary overwrites the copy.
+// CHECK-LABEL: saved_spoilt: timing FAILS
+timed saved_spoilt, true
+  cli
+  in r18, SREG
+  suspend $ rcall 1f
+  out SREG, r18
+  suspend $ rcall 2f
+1: cli
+  origin $ out PORT, r1
+  in r18, PIN
+  resume $ ret
+2: within 0, 99 $ out PORT, r1   // CHECK-DAG: .S:[[#@LINE]]: error: interrupts
+  ret
+done saved_spoilt
+
 // CHECK-LABEL: no_access: timing FAILS
 timed no_access
   origin $ nop                   // CHECK-DAG: .S:[[#@LINE]]: error: this is recorded as a timed access

@@ -194,6 +194,55 @@ timed threads, true
   ret                           // CHECK: assumed: a return that resumes a thread
 done threads
 
+// The secondary polls in one loop, and then idles. The primary returns whenever it likes.
+// CHECK-LABEL: dismissed:
+timed dismissed
+  suspend $ rcall 3f
+1: serve 0, 15 $ lsr r24        // CHECK: gaps.S:[[#@LINE]]: poll of server 0 comes round within 14 cycles
+  breq 2f
+  suspend $ rcall 3f
+  rjmp 1b
+2: dismiss 0 $ nop
+4: suspend $ rcall 3f
+  rjmp 4b
+3: sbis PIN, 0
+  rjmp 5f
+  nop
+  resume $ ret
+5: pop r0
+  pop r0
+  call helper
+  ret
+done dismissed
+
+// The secondary is suspended twice while r18 holds its flags, and once while it holds something else.
+// CHECK-LABEL: saved_flags: 1 gap holds
+timed saved_flags, true
+  in r17, SREG
+  cli
+  suspend $ rcall 2f
+  in r18, SREG
+  suspend $ rcall 3f
+  nop
+  suspend $ rcall 3f
+  out SREG, r18
+  suspend $ rcall 3f
+  ldi r18, 0xff
+  suspend $ rcall 3f
+  nop
+  suspend $ rcall 4f
+2: origin $ out PORT, r1
+  resume $ ret
+3: within 9, 11 $ out PORT, r1
+  sbis PIN, 0
+  rjmp 4f
+  resume $ ret
+4: pop r0
+  pop r0
+  out SREG, r17
+  ret
+done saved_flags
+
 .text
 helper:
   ret
@@ -201,7 +250,7 @@ helper:
 .globl main
 main:
   push r17
-  .irp function, branches, endless, delays, guarded, computed, threads
+  .irp function, branches, endless, delays, guarded, computed, threads, dismissed, saved_flags
   lds r24, in_bits
   call \function
   .endr

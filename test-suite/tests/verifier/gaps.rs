@@ -164,6 +164,10 @@ impl Clocks {
         let (server, max) = match mark {
             Mark::Wait { max } => (None, max),
             Mark::Serve { server, max } => (Some(server), max),
+            Mark::Dismiss { server } => {
+                self.deadlines.remove(&Some(server));
+                return Ok(0);
+            }
             Mark::Credit { cycles } => {
                 self.gap = self.gap.map(|it| it + u64::from(cycles));
                 return Ok(0);

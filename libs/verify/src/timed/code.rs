@@ -35,6 +35,8 @@ pub struct Node<'a> {
     pub sites: Vec<&'a Site>,
     /// For a branch or a skip, first the way on which it is not taken.
     pub exits: Vec<Exit>,
+    /// Where the thread that it suspends goes on.
+    pub resumed_at: Option<NodeId>,
     pub flaw: Option<Flaw>,
     /// Its time is right only if it loads from internal RAM.
     pub expects_ram: bool,
@@ -124,6 +126,10 @@ impl<'a> Code<'a> {
         let mut nodes = vec![Node::at(symbol.address)];
         while let Some(&address) = reader.addresses.get(nodes.len()) {
             nodes.push(reader.node(address));
+        }
+        for node in nodes.iter_mut().filter(|node| node.has(Mark::Suspend)) {
+            let next = (node.instruction).map(|it| node.address + u64::from(it.size()));
+            node.resumed_at = next.and_then(|it| reader.ids.get(&it).copied());
         }
         let mut code = Self { nodes };
         let mut entries = vec![Vec::new(); code.nodes.len()];
@@ -243,6 +249,7 @@ impl Node<'_> {
             cycles: None,
             sites: Vec::new(),
             exits: Vec::new(),
+            resumed_at: None,
             flaw: None,
             expects_ram: false,
             is_stop: true,

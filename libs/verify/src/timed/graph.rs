@@ -16,7 +16,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use takt_avr::{Flag, Locations};
 use takt_record::timed::Mark;
 
-use super::code::{Code, Countdown, END, ENTRY, Node, NodeId};
+use super::code::{Code, Countdown, ENTRY, Exit, Node, NodeId};
+use super::turns::Remembered;
 use super::values::Values;
 
 /// About 350 MB of them.
@@ -67,6 +68,7 @@ impl<'c> Graph<'c> {
     pub fn explore(
         code: &'c Code<'c>,
         matters: &dyn Fn(Mark) -> bool,
+        remembered: &Remembered,
         may_be_rough: bool,
     ) -> Option<Self> {
         let graph = Graph {
@@ -78,6 +80,7 @@ impl<'c> Graph<'c> {
         let mut explorer = Explorer {
             graph,
             matters,
+            remembered,
             may_be_rough,
             ids: FxHashMap::default(),
             periods: FxHashMap::default(),
@@ -108,10 +111,6 @@ impl<'c> Graph<'c> {
         &self.code.nodes[self.points[point].node]
     }
 
-    pub fn is_end(&self, point: PointId) -> bool {
-        self.points[point].node == END
-    }
-
     pub fn edges(&self, point: PointId) -> &[Edge] {
         &self.points[point].edges
     }
@@ -124,6 +123,7 @@ impl<'c> Graph<'c> {
 struct Explorer<'c, 'm> {
     graph: Graph<'c>,
     matters: &'m dyn Fn(Mark) -> bool,
+    remembered: &'m Remembered,
     may_be_rough: bool,
     ids: FxHashMap<(NodeId, Rc<Values>), PointId>,
     /// For a point and the depth of a loop around it, that loop's period if it is folded.
@@ -191,6 +191,7 @@ impl Explorer<'_, '_> {
             if values.is_missed_by(node) {
                 self.graph.points[point].kind = Kind::Misses;
             }
+            let resumptions;
             let exits = match (values.decides(node.action), &node.shortcut) {
                 (Some(is_taken), _) if !node.exits.is_empty() => {
                     &node.exits[is_taken.into()..][..1]
@@ -199,8 +200,15 @@ impl Explorer<'_, '_> {
                     values.forget(shortcut.writes);
                     std::slice::from_ref(&shortcut.exit)
                 }
+                _ if node.has(Mark::Resume) => {
+                    resumptions = self.resumptions(node, values.resumption.take());
+                    &resumptions
+                }
                 _ => &node.exits,
             };
+            if node.has(Mark::Suspend) {
+                values.resumption = node.resumed_at.filter(|it| self.remembered.contains(it));
+            }
             values.execute(node);
             cycles += node.cycles.unwrap_or(0);
             match exits {
@@ -215,6 +223,18 @@ impl Explorer<'_, '_> {
                     return edges.collect();
                 }
             }
+        }
+    }
+
+    fn resumptions(&self, node: &Node, known: Option<NodeId>) -> Vec<Exit> {
+        let is_possible = |exit: &Exit| match known {
+            Some(id) => exit.to == id,
+            None => !self.remembered.contains(&exit.to),
+        };
+        match Vec::from_iter(node.exits.iter().copied().filter(is_possible)) {
+            // No thread was suspended, and the path must not pass for one that ends.
+            none if none.is_empty() => node.exits.clone(),
+            some => some,
         }
     }
 

@@ -8,6 +8,7 @@ mod code;
 mod graph;
 mod report;
 mod spans;
+mod turns;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +22,7 @@ use code::{Code, ENTRY, Node};
 use graph::{Edge, Graph, PointId};
 pub use report::{Assumption, Fact, Failure, Flaw, Proof, Repeat, Step, Window};
 use spans::{Rest, Role, Spans};
+use turns::Remembered;
 
 /// One fault often breaks every copy of a gap, and each path takes a search to find.
 const MOST_FAILURES: usize = 10;
@@ -63,10 +65,20 @@ fn prove(
     let repeats = function.sites.iter().filter_map(|it| repeat_of(it.mark));
     let repeats = BTreeSet::from_iter(repeats.map(|(repeat, _)| repeat));
     let changes_gap = |mark| bounds_gap(mark) || matches!(mark, Mark::Credit { .. });
-    prover.attempt(&changes_gap, Prover::check_gaps);
+    let remembered = match function.is_masked {
+        true => turns::with_saved_status(&code),
+        false => Remembered::default(),
+    };
+    prover.attempt(&changes_gap, &remembered, Prover::check_gaps);
     for of in repeats {
         let matters = |mark| bounds_latency(of, mark);
-        prover.attempt(&matters, |prover, graph| prover.check_latency(graph, of));
+        let remembered = match of {
+            Repeat::Server(server) => turns::while_serving(&code, server),
+            Repeat::Wait => Remembered::default(),
+        };
+        prover.attempt(&matters, &remembered, |it, graph| {
+            it.check_latency(graph, of)
+        });
     }
     prover.finish()
 }
@@ -84,8 +96,14 @@ fn bounds_gap(mark: Mark) -> bool {
 }
 
 fn bounds_latency(of: Repeat, mark: Mark) -> bool {
-    repeat_of(mark).is_some_and(|(repeat, _)| repeat == of)
-        || of == Repeat::Wait && bounds_gap(mark)
+    repeat_of(mark).is_some_and(|(repeat, _)| repeat == of) || gives_up(of, mark)
+}
+
+fn gives_up(of: Repeat, mark: Mark) -> bool {
+    match of {
+        Repeat::Wait => bounds_gap(mark),
+        Repeat::Server(server) => mark == Mark::Dismiss { server },
+    }
 }
 
 fn credit_of(marks: impl Iterator<Item = Mark>) -> i64 {
@@ -136,17 +154,30 @@ struct Prover<'p> {
 }
 
 impl<'p> Prover<'p> {
-    /// Tries `check` on a rough graph, which is smaller, and believes only its success.
-    fn attempt(&mut self, matters: &dyn Fn(Mark) -> bool, check: impl Fn(&mut Self, &Graph)) {
-        let before = self.proof.clone();
-        for may_be_rough in [true, false] {
-            let Some(graph) = Graph::explore(self.code, matters, may_be_rough) else {
-                return self.fail(self.spot(&self.code.nodes[ENTRY]), Flaw::TooLarge, vec![]);
-            };
-            self.proof = before.clone();
-            check(self, &graph);
-            if !graph.is_rough || self.proof.failures.len() == before.failures.len() {
-                return;
+    /// Tries `check` on smaller graphs first, which have more paths, and believes only their success.
+    fn attempt(
+        &mut self,
+        matters: &dyn Fn(Mark) -> bool,
+        remembered: &Remembered,
+        check: impl Fn(&mut Self, &Graph),
+    ) {
+        let (before, nothing) = (self.proof.clone(), Remembered::default());
+        let finer = Some(remembered).filter(|it| !it.is_empty());
+        for remembered in [&nothing].into_iter().chain(finer) {
+            for may_be_rough in [true, false] {
+                let Some(graph) = Graph::explore(self.code, matters, remembered, may_be_rough)
+                else {
+                    self.fail(self.spot(&self.code.nodes[ENTRY]), Flaw::TooLarge, vec![]);
+                    break;
+                };
+                self.proof = before.clone();
+                check(self, &graph);
+                if self.proof.failures.len() == before.failures.len() {
+                    return;
+                }
+                if !graph.is_rough {
+                    break;
+                }
             }
         }
     }
@@ -236,11 +267,9 @@ impl<'p> Prover<'p> {
 
     fn check_latency(&mut self, graph: &Graph, of: Repeat) {
         let matters = |mark| bounds_latency(of, mark);
-        let ends = Role::Ends { least: 0, most: 0 };
         let role = |point| match graph.node(point).marks().find(|&mark| matters(mark)) {
-            Some(mark) if bounds_gap(mark) => Role::GivesUp,
-            Some(_) => ends,
-            None if graph.is_end(point) && of != Repeat::Wait => ends,
+            Some(mark) if gives_up(of, mark) => Role::GivesUp,
+            Some(_) => Role::Ends { least: 0, most: 0 },
             None => Role::Continues { credit: 0 },
         };
         let spans = Spans::measure(graph, role, true);
@@ -290,7 +319,7 @@ impl<'p> Prover<'p> {
                 };
                 let mut steps = self.steps(graph, start, &path, cause).split_off(1);
                 let end = path.last().map(|edge| edge.to);
-                let end = end.filter(|&it| spans.ends_at(it) && !graph.is_end(it));
+                let end = end.filter(|&it| spans.ends_at(it));
                 steps.extend(end.map(|it| (self.spot(graph.node(it)), Step::End)));
                 self.fail(spot, flaw, steps);
             }

@@ -103,7 +103,7 @@ pub enum Assumption {
     NoInterruptInLatency,
     #[error("a called function leaves the I flag as it was")]
     CallsKeepMask,
-    #[error("a return that resumes a thread finds the address that a suspending call left")]
+    #[error("a return that resumes a thread finds the address that the last suspending call left")]
     StackDiscipline,
     #[error("pointers lead to internal RAM, as do addresses that are RAM on only some devices")]
     InternalRam,

@@ -7,7 +7,7 @@ use std::hash::{Hash, Hasher};
 use takt_avr::{BinaryOp, Flag, Instruction, Location, Locations, Pair, Port, Reg, Test, UnaryOp};
 use takt_record::timed::Mark;
 
-use super::code::Node;
+use super::code::{Node, NodeId};
 
 /// More than a delay or a switch of threads saves.
 const MOST_SAVED_BYTES: usize = 40;
@@ -35,6 +35,8 @@ pub struct Values {
     status: Bits,
     /// The top comes last, and nothing is known of what is below the first.
     stack: Vec<Byte>,
+    /// Where the suspended thread goes on, if that is [remembered](super::turns).
+    pub resumption: Option<NodeId>,
 }
 
 /// Few bytes are known, and a derived hash of them all would take most of the proof's time.
@@ -50,6 +52,7 @@ impl Hash for Values {
             }
         }
         state.write_u8(self.status.ones);
+        self.resumption.hash(state);
     }
 }
 

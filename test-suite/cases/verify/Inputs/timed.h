@@ -71,6 +71,9 @@
 .macro serve server, max
   site "{\"serve\": {\"server\": \server, \"max\": \max}}"
 .endm
+.macro dismiss server
+  site "{\"dismiss\": {\"server\": \server}}"
+.endm
 
 #define PIN 0x03
 #define PORT 0x05
