@@ -5,12 +5,16 @@
 
 use std::sync::LazyLock;
 
+use takt_record::partition::{Malformed, Partition};
+
 use crate::bridge::command_line::{List, Switch};
 
 struct Options {
     single_path: List,
     check_bounds: Switch,
     dump: Switch,
+    partition: List,
+    explore: Switch,
 }
 
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
@@ -21,6 +25,14 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     check_bounds: Switch::register(
         "takt-check-bounds",
         "Call takt_bound_exceeded when a stated bound is exceeded",
+    ),
+    partition: List::register(
+        "takt-partition",
+        "Divide the registers between integrated threads in this way",
+    ),
+    explore: Switch::register(
+        "takt-explore",
+        "Rate every partition of the registers, for `takt partition`",
     ),
     dump: Switch::register(
         "takt-dump",
@@ -45,8 +57,31 @@ pub fn dump() -> bool {
     OPTIONS.dump.is_on() || given_to_link("-takt-dump")
 }
 
+pub fn partition() -> Option<Result<Partition, Malformed>> {
+    let linked = link_options()
+        .filter_map(|it| it.strip_prefix("-takt-partition="))
+        .map(str::to_owned);
+    Some(
+        OPTIONS
+            .partition
+            .values()
+            .into_iter()
+            .chain(linked)
+            .last()?
+            .parse(),
+    )
+}
+
+pub fn explore() -> bool {
+    OPTIONS.explore.is_on() || given_to_link("-takt-explore")
+}
+
 fn given_to_link(switch: &str) -> bool {
+    link_options().any(|option| option == switch)
+}
+
+fn link_options() -> impl Iterator<Item = &'static str> {
     static GIVEN: LazyLock<String> =
         LazyLock::new(|| std::env::var("TAKT_LTO_OPTIONS").unwrap_or_default());
-    GIVEN.split(' ').any(|option| option == switch)
+    GIVEN.split(' ')
 }

@@ -9,6 +9,9 @@ use crate::code::{Code, Exit};
 impl Code {
     /// `None` if some instruction cannot have the register that `map` gives.
     pub fn with_registers(&self, map: impl Fn(Reg) -> Reg) -> Option<Code> {
+        self.ops()
+            .all(|it| it.renamed(&map, &map).is_some())
+            .then_some(())?;
         let mut renamed = self.clone();
         for block in renamed.blocks.values_mut() {
             block.ops = block

@@ -15,7 +15,8 @@ impl Loader<'_> {
     pub fn timed(&mut self, name: &str, result_bytes: usize) -> Result<Schedule, Error> {
         let machine = self.machine;
         let result = registers(26 - result_bytes.next_multiple_of(2).min(8)..26);
-        let mut code = self.with_known_gaps(name, result | machine.preserved() | machine.zero())?;
+        let code = self.root(name, result | machine.preserved() | machine.zero())?;
+        let mut code = self.with_known_gaps(code)?;
         let is_handler = (code.blocks.values()).any(|it| {
             matches!(
                 it.exit,
@@ -34,6 +35,7 @@ impl Loader<'_> {
         motion::fit(code, spare)
     }
 
+    /// `live` is what its returns hand to the caller.
     pub(crate) fn root(&mut self, name: &str, live: Locations) -> Result<Code, Error> {
         self.function(name, live).map_err(|cause| Error::Callee {
             line: NO_LINE,
@@ -42,9 +44,8 @@ impl Loader<'_> {
         })
     }
 
-    /// With the callees in its gaps inlined. `live` is what its returns hand to the caller.
-    pub(crate) fn with_known_gaps(&mut self, name: &str, live: Locations) -> Result<Code, Error> {
-        let mut code = self.root(name, live)?;
+    /// With the callees in its gaps inlined.
+    pub(crate) fn with_known_gaps(&mut self, mut code: Code) -> Result<Code, Error> {
         code.split_after(|op| Op::is_border(op) || callee_of(op).is_some());
         let gaps = gaps_of(&code, &code.graph());
         for (node, callee) in code.calls() {

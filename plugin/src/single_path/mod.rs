@@ -42,6 +42,7 @@ use bounds::{BoundIds, Bounds};
 use effects::Effect;
 pub use guards::{GLOBAL_SINK, WIDEST_GROUP, global_sink};
 pub use indirect::resolve_calls;
+pub use inline::is_indirect_call;
 use leaks::Leaks;
 use linearise::Guards;
 use normal_form::Body;

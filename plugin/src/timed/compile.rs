@@ -65,14 +65,14 @@ fn libraries(processor: &str) -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// Opens `function`, and its callees, in the loader. `prepare` may change the copy of each.
+/// Opens `roots`, and their callees, in the loader. `prepare` may change the copy of each.
 pub fn open<'m>(
     loader: &mut Loader,
-    function: Function<'m>,
+    roots: &[Function<'m>],
     target: TargetMachine<'m>,
     prepare: impl Fn(Function),
 ) -> Result<(), Error<'m>> {
-    let mut functions = Vec::from_iter(timed::with_callees([function]));
+    let mut functions = Vec::from_iter(timed::with_callees(roots.iter().copied()));
     functions.retain(|it| !it.is_interposable());
     if options::dump() {
         functions
@@ -113,7 +113,7 @@ pub fn open<'m>(
             prepare(function);
         }
     });
-    let object = object.map_err(|message| Error::at_location(function, None, message))?;
+    let object = object.map_err(|message| Error::at_location(roots[0], None, message))?;
     loader.open(&object).expect("LLVM writes valid objects");
     Ok(())
 }

@@ -112,16 +112,11 @@ fn schedule<'m>(
     };
     let shaped = shape::copy(function);
     shape::prepare(shaped, machine, false)?;
-    let schedule = first_on_time(
-        shaped,
-        machine,
-        is_masked,
-        &mut loader,
-        |loader, version| {
-            compile::open(loader, version, machine, |_| {})?;
-            Ok(loader.timed(&facts::symbol_of(version), result_bytes))
-        },
-    )?;
+    let attempt = |loader: &mut Loader, version| {
+        compile::open(loader, &[version], machine, |_| {})?;
+        Ok(loader.timed(&facts::symbol_of(version), result_bytes))
+    };
+    let (_, schedule) = first_on_time(shaped, machine, is_masked, &mut loader, attempt, |it| it)?;
     let listing = schedule.listing(&loader.names, &install::prefix(number));
     Ok(Body {
         function,
@@ -132,16 +127,14 @@ fn schedule<'m>(
 }
 
 /// Gives `attempt` versions of `shaped` with more and more loops unrolled, until one is on time.
-fn first_on_time<'m>(
+fn first_on_time<'m, T>(
     shaped: Function<'m>,
     machine: TargetMachine<'m>,
     is_masked: bool,
     loader: &mut Loader,
-    attempt: impl Fn(
-        &mut Loader,
-        Function<'m>,
-    ) -> Result<Result<Schedule, takt_weave::Error>, Error<'m>>,
-) -> Result<Schedule, Error<'m>> {
+    attempt: impl Fn(&mut Loader, Function<'m>) -> Result<Result<T, takt_weave::Error>, Error<'m>>,
+    schedule_of: fn(&T) -> &Schedule,
+) -> Result<(Function<'m>, T), Error<'m>> {
     // Each with the cycles that were missing.
     let mut failures = Vec::new();
     loop {
@@ -150,17 +143,18 @@ fn first_on_time<'m>(
             Err(error) => failures.push((i64::MAX, error)),
             Ok(()) => loop {
                 let outcome = attempt(loader, version)?;
-                if let (Ok(schedule), true) = (&outcome, options::dump()) {
+                if let (Ok(schedule), true) = (outcome.as_ref().map(schedule_of), options::dump()) {
                     schedule
                         .listing(&loader.names, "")
                         .pieces
                         .iter()
                         .for_each(|it| eprintln!("{}", it.1));
                 }
-                let error = match outcome.and_then(Schedule::on_time) {
-                    Ok(schedule) => return Ok(schedule),
-                    Err(error) => error,
-                };
+                let error =
+                    match outcome.and_then(|it| schedule_of(&it).clone().on_time().map(|_| it)) {
+                        Ok(scheduled) => return Ok((version, scheduled)),
+                        Err(error) => error,
+                    };
                 let missing = if let takt_weave::Error::Late(it) = &error {
                     it.missing
                 } else {

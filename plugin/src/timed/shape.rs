@@ -41,6 +41,19 @@ pub fn copy(function: Function<'_>) -> Function<'_> {
     copy
 }
 
+pub fn is_recursive(function: Function) -> bool {
+    let callees = function
+        .instructions()
+        .into_iter()
+        .filter_map(Value::callee);
+    timed::with_callees(callees.filter(|it| it.has_body())).contains(&function)
+}
+
+pub fn has_loop(function: Function) -> bool {
+    let graph = Blocks::of(function).graph();
+    !graph.cycles_among(graph.nodes()).is_empty()
+}
+
 /// Inlines the calls that `choose` gives, until it gives none that has a body.
 pub fn inline<'m>(
     function: Function<'m>,
@@ -59,12 +72,7 @@ pub fn inline<'m>(
                 continue;
             };
             let name = callee.demangled_name();
-            let callees = callee
-                .instructions()
-                .into_iter()
-                .filter_map(Value::callee)
-                .filter(|it| it.has_body());
-            if timed::with_callees(callees).contains(&callee) {
+            if is_recursive(callee) {
                 return Err(Error::at(
                     call,
                     format!("`{name}` is recursive, so its time is not fixed; write it as a loop"),

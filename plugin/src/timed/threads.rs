@@ -1,69 +1,227 @@
 //! `TAKT_INTEGRATE`: the threads become one function, which the statement calls.
 
-use takt_weave::{Label, Loader, Primary, Secondary};
+use takt_avr::Locations;
+use takt_record::partition::{Class, EVENT_PREFIX, Event, Partition};
+use takt_weave::{
+    Compiler, Integration, Label, Loader, Partitioner, Primary, Secondary, Storage, turn_counter,
+};
 
 use super::install::{self, Body};
 use super::{accesses, compile, first_on_time, labels, shape, wording};
+use crate::avr::reserve::reserve;
 use crate::bridge::ir::{Builder, Function, Linkage, Opcode, TargetMachine, Value};
 use crate::error::Error;
 use crate::facts::{self, timed, timed::Mark};
 use crate::options;
+use crate::single_path::is_indirect_call;
+
+/// The threads in their last form as IR.
+struct Threads<'m> {
+    primary: Function<'m>,
+    secondaries: Vec<Function<'m>>,
+    machine: TargetMachine<'m>,
+    /// The start of the names of their variables.
+    storage: String,
+}
+
+type Outcome<'m, T> = Result<Result<T, takt_weave::Error>, Error<'m>>;
+
+impl<'m> Threads<'m> {
+    fn compile_primary(
+        &self,
+        loader: &mut Loader,
+        version: Function<'m>,
+        reserved: Locations,
+    ) -> Outcome<'m, Primary> {
+        compile::open(loader, &[version], self.machine, |it| reserve(it, reserved))?;
+        Ok(loader.primary(
+            &facts::symbol_of(version),
+            reserved,
+            Storage::new(format!("{}.primary", self.storage)),
+        ))
+    }
+
+    fn compile_secondaries(
+        &self,
+        loader: &mut Loader,
+        mut reserved: Locations,
+    ) -> Outcome<'m, Secondary> {
+        if self.secondaries.len() > 1 {
+            reserved |= turn_counter();
+        }
+        compile::open(loader, &self.secondaries, self.machine, |it| {
+            reserve(it, reserved)
+        })?;
+        let names = Vec::from_iter(self.secondaries.iter().map(|&it| facts::symbol_of(it)));
+        Ok(loader.secondary(&names, Storage::new(format!("{}.secondary", self.storage))))
+    }
+}
+
+impl Compiler for Threads<'_> {
+    fn primary(&mut self, loader: &mut Loader, reserved: Locations) -> Option<Primary> {
+        self.compile_primary(loader, self.primary, reserved)
+            .ok()?
+            .ok()
+    }
+
+    fn secondary(&mut self, loader: &mut Loader, reserved: Locations) -> Option<Secondary> {
+        self.compile_secondaries(loader, reserved).ok()?.ok()
+    }
+}
 
 pub fn integrate<'m>(
     statement: Value<'m>,
     machine: TargetMachine<'m>,
     number: usize,
 ) -> Result<Body<'m>, Error<'m>> {
-    let threads = checked_threads(statement)?;
-    let (module, is_masked) = (threads[0].module(), timed::masks_interrupts(threads[0]));
-    let mut loader = compile::loader(threads[0], machine);
-    let primary = primary(threads[0], machine, &mut loader)?;
-    let secondary = secondary(threads[1], machine, &mut loader)?;
-    let storage = format!("takt.threads.{number}.storage");
-    let integration = loader.integrate(&primary, &secondary, is_masked, &storage);
-    let integration =
-        integration.map_err(|error| wording::error(threads[0], &loader.names, &error))?;
-    let listing = integration
-        .schedule
-        .listing(&loader.names, &install::prefix(number));
+    let named = checked_threads(statement)?;
+    let (first, names) = (
+        named[0],
+        Vec::from_iter(named.iter().map(|it| it.demangled_name())),
+    );
+    let (module, is_masked) = (first.module(), timed::masks_interrupts(first));
+    let secondaries = named[1..]
+        .iter()
+        .map(|&it| shape_secondary(it, machine, named.len() > 2))
+        .collect::<Result<_, _>>()?;
+    let storage = format!("takt.threads.{number}");
+    let mut threads = Threads {
+        primary: shape_primary(first, machine)?,
+        secondaries,
+        machine,
+        storage: storage.clone(),
+    };
+    let mut loader = compile::loader(first, machine);
+    let attempt =
+        |loader: &mut Loader, version| threads.compile_primary(loader, version, Locations::NONE);
+    let (version, primary) = first_on_time(
+        threads.primary,
+        machine,
+        false,
+        &mut loader,
+        attempt,
+        |it| &it.schedule,
+    )?;
+    threads.primary = version;
+    let secondary = threads.compile_secondaries(&mut loader, Locations::NONE)?;
+
+    let pinned = options::partition()
+        .transpose()
+        .map_err(|cause| Error::at(statement, cause.to_string()))?;
+    let integration = secondary.and_then(|secondary| {
+        let mut partitioner = Partitioner::new(&mut loader, &mut threads, primary, secondary)?;
+        best_integration(&mut partitioner, pinned, &names, |it, partition| {
+            it.integrate(partition, is_masked, &storage)
+        })
+    });
+    let Integration {
+        schedule,
+        storage,
+        share,
+    } = integration.map_err(|error| wording::error(first, &loader.names, &error))?;
     if options::dump() {
         eprintln!(
-            "; integrated in {} bytes, for a share of {:.3}",
-            listing.bytes, integration.share
+            "; integrated in {} bytes, for a share of {share:.3}",
+            schedule.bytes
         );
-        integration
-            .schedule
+        schedule
             .listing(&loader.names, "")
             .pieces
             .iter()
             .for_each(|it| eprintln!("{}", it.1));
     }
-    if integration.storage_bytes > 0 {
+    for Storage { symbol, bytes } in storage.into_iter().filter(|it| it.bytes > 0) {
         module.add_global(
-            &storage,
-            module.int(8).array(integration.storage_bytes.into()).zero(),
+            &symbol,
+            module.int(8).array(bytes.into()).zero(),
             Linkage::Internal,
         );
     }
-    let function = shape::copy(threads[0]);
+    let function = shape::copy(first);
     function
         .value()
-        .set_name(&format!("{}.integrated", facts::symbol_of(threads[0])));
+        .set_name(&format!("{}.integrated", facts::symbol_of(first)));
     Ok(Body {
         function,
-        listing,
+        listing: schedule.listing(&loader.names, &install::prefix(number)),
         is_masked,
-        threads: threads.iter().map(|it| it.demangled_name()).collect(),
+        threads: names,
     })
+}
+
+fn best_integration(
+    partitioner: &mut Partitioner,
+    pinned: Option<Partition>,
+    names: &[String],
+    integrate: impl Fn(&mut Partitioner, Partition) -> Result<Integration, takt_weave::Error>,
+) -> Result<Integration, takt_weave::Error> {
+    /// A partition is rated by estimates, so the best may yet fail.
+    const ATTEMPTS: usize = 3;
+    if let Some(partition) = pinned.filter(|_| !options::explore()) {
+        return integrate(partitioner, partition);
+    }
+    let mut rated = partitioner.search();
+    rated.dedup_by_key(|it| it.1);
+    let mut failure = None;
+    for (partition, slowdown) in rated.into_iter().take(ATTEMPTS) {
+        match integrate(partitioner, partition) {
+            Ok(integration) => {
+                if options::explore() {
+                    explore(partitioner, names);
+                    report(&Event::Chosen {
+                        partition,
+                        slowdown,
+                    });
+                }
+                return Ok(integration);
+            }
+            Err(error) => _ = failure.get_or_insert(error),
+        }
+    }
+    Err(failure.unwrap_or(takt_weave::Error::NoRegister))
+}
+
+fn report(event: &Event) {
+    eprintln!(
+        "{EVENT_PREFIX}{}",
+        serde_json::to_string(event).expect("an event has no map")
+    );
+}
+
+fn explore(partitioner: &mut Partitioner, names: &[String]) {
+    report(&Event::Start {
+        threads: names.to_vec(),
+        partitions: Partitioner::all().count(),
+    });
+    for partition in Partitioner::all() {
+        report(&Event::Rated {
+            partition,
+            slowdown: partitioner.rate(partition),
+        });
+    }
+    for (is_primary, function) in [(true, names[0].clone()), (false, names[1..].join(", "))] {
+        for (class, lost) in Class::ALL
+            .into_iter()
+            .flat_map(|it| (2..=it.size()).step_by(2).map(move |lost| (it, lost)))
+        {
+            let slowdown = partitioner.sensitivity(is_primary, class, lost);
+            report(&Event::Sensitivity {
+                function: function.clone(),
+                class,
+                lost,
+                slowdown,
+            });
+        }
+    }
 }
 
 fn checked_threads(statement: Value<'_>) -> Result<Vec<Function<'_>>, Error<'_>> {
     let threads: Option<Vec<Function>> = timed::threads(statement).into_iter().collect();
     let is_thread = |it: &Function| it.ty() == it.module().void().function(&[]);
-    let Some(threads) = threads.filter(|all| all.len() == 2 && all.iter().all(is_thread)) else {
+    let Some(threads) = threads.filter(|all| all.len() >= 2 && all.iter().all(is_thread)) else {
         return Err(Error::at(
             statement,
-            "TAKT_INTEGRATE takes the names of a primary and a secondary, each of the form `void f(void)`",
+            "TAKT_INTEGRATE takes the names of a primary and one or more secondaries, each of the form `void f(void)`",
         ));
     };
     let holders = timed::holders(threads[0].module(), |_| true);
@@ -90,54 +248,88 @@ fn checked_threads(statement: Value<'_>) -> Result<Vec<Function<'_>>, Error<'_>>
     Ok(threads)
 }
 
-fn primary<'m>(
+/// A thread runs only once at a time. Without a frame it needs no Y, and leaves the stack to others.
+fn make_locals_static(function: Function) {
+    let module = function.module();
+    for local in function
+        .entry()
+        .instructions()
+        .into_iter()
+        .filter(|it| it.is(Opcode::Alloca))
+    {
+        if let Some((ty, count)) = local.allocated_type().zip(local.operand(0).as_unsigned()) {
+            let is_lifetime = |it: &Value| {
+                it.intrinsic()
+                    .is_some_and(|name| name.starts_with("llvm.lifetime"))
+            };
+            local
+                .users()
+                .into_iter()
+                .filter(is_lifetime)
+                .for_each(Value::erase);
+            let variable = module
+                .add_global(
+                    "takt.local",
+                    ty.array(count as u64).zero(),
+                    Linkage::Internal,
+                )
+                .value();
+            variable.set_alignment(local.alignment());
+            local.replace_with(variable);
+        }
+    }
+}
+
+fn shape_primary<'m>(
     function: Function<'m>,
     machine: TargetMachine<'m>,
-    loader: &mut Loader,
-) -> Result<Primary, Error<'m>> {
+) -> Result<Function<'m>, Error<'m>> {
     let shaped = shape::copy(function);
     shape::prepare(shaped, machine, true)?;
-    let is_dynamic = |it: &Value| {
-        it.is(Opcode::Alloca) && (it.block() != shaped.entry() || !it.operand(0).is_constant())
-    };
-    if let Some(array) = shaped.instructions().into_iter().find(is_dynamic) {
+    make_locals_static(shaped);
+    if let Some(array) = shaped
+        .instructions()
+        .into_iter()
+        .find(|it| it.is(Opcode::Alloca))
+    {
         return Err(Error::at(
             array,
             "the primary thread's frame cannot grow, since the secondary's lies next to it; give this array a constant size",
         ));
     }
-    let first = shaped
-        .entry()
-        .instructions()
-        .into_iter()
-        .find(|it| !it.is(Opcode::Alloca));
-    labels::insert(
-        &Builder::before(first.expect("a block has a terminator")),
-        Label::Spawn,
-    );
+    labels::insert(&Builder::before(shaped.entry().start()), Label::Spawn);
     let ends = shaped
         .blocks()
         .into_iter()
         .map(|it| it.terminator())
         .filter(|it| it.is(Opcode::Ret));
     ends.for_each(|it| labels::insert(&Builder::before(it), Label::Join));
-    let schedule = first_on_time(shaped, machine, false, loader, |loader, version| {
-        compile::open(loader, version, machine, |_| {})?;
-        Ok(loader.primary(&facts::symbol_of(version)).map(|it| it.0))
-    });
-    schedule.map(Primary)
+    Ok(shaped)
 }
 
-fn secondary<'m>(
+/// With `takes_turns`, its loops must be its own, since a turn ends only where the stack is empty.
+fn shape_secondary<'m>(
     function: Function<'m>,
     machine: TargetMachine<'m>,
-    loader: &mut Loader,
-) -> Result<Secondary, Error<'m>> {
+    takes_turns: bool,
+) -> Result<Function<'m>, Error<'m>> {
     let copy = shape::copy(function);
-    shape::inline(copy, machine, Vec::new)?;
+    // Where a pointer leads shows only in the function that has it.
+    let is_needed = |it: Function| {
+        it.instructions().into_iter().any(is_indirect_call) || takes_turns && shape::has_loop(it)
+    };
+    let is_wanted = |callee: Function<'m>| {
+        callee.has_body()
+            && !shape::is_recursive(callee)
+            && timed::with_callees([callee]).into_iter().any(is_needed)
+    };
+    shape::inline(copy, machine, || {
+        copy.instructions()
+            .into_iter()
+            .filter(|it| it.callee().is_some_and(is_wanted))
+            .collect()
+    })?;
     shape::improve(copy, machine);
-    compile::open(loader, copy, machine, |_| {})?;
-    loader
-        .secondary(&facts::symbol_of(copy))
-        .map_err(|error| wording::error(function, &loader.names, &error))
+    make_locals_static(copy);
+    Ok(copy)
 }

@@ -194,9 +194,9 @@ impl Writer<'_> {
             Instruction::Jump(Target::Relative(_)) => format!("rjmp {label}"),
             Instruction::Call(Target::Relative(_)) => format!("rcall {label}"),
             Instruction::Jump(_) if is_wide => format!("jmp {label}"),
-            Instruction::Jump(_) => format!(".short 0x940c, pm({label})"),
+            Instruction::Jump(_) => format!(".short 0x940c\n.short pm({label})"),
             _ if is_wide => format!("call {label}"),
-            _ => format!(".short 0x940e, pm({label})"),
+            _ => format!(".short 0x940e\n.short pm({label})"),
         });
     }
 }

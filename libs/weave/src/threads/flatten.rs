@@ -9,6 +9,7 @@ use takt_avr::code::Symbol;
 use takt_avr::{Flag, ImmediateOp, Instruction, Locations, Reg, Test};
 use takt_flow::{Graph, Node};
 
+use super::effort::Effort;
 use crate::Loader;
 use crate::code::{Block, Code, Condition, Exit};
 use crate::error::Error;
@@ -17,6 +18,7 @@ use crate::op::{Line, Op};
 
 /// A callee of this many bytes is no larger than the way back from it.
 const SMALL: u32 = 20;
+const CALL_AND_RETURN: u32 = 8;
 /// As many as one byte can number.
 const MOST_CALLERS: usize = 256;
 
@@ -34,13 +36,26 @@ struct Shared {
 
 impl Loader<'_> {
     /// Its returns are those of the thread.
-    pub(crate) fn flat_thread(&mut self, name: &str) -> Result<Code, Error> {
-        let mut code = self.root(name, self.machine.zero().into())?;
-        code.drop_saves();
+    pub(crate) fn flat_thread(&mut self, mut code: Code) -> Result<(Code, Effort), Error> {
         code.split_after(|op| callee_of(op).is_some());
         // Each comes after all that it calls, unless it is recursive.
         let mut callees = IndexMap::new();
         self.collect_callees(&code, &mut callees, &mut Vec::new())?;
+        let mut efforts = IndexMap::<Callee, Effort>::new();
+        let effort_of = |body, efforts: &IndexMap<Callee, Effort>| {
+            Effort::of(body, |op| {
+                callee_of(op)
+                    .and_then(|it| efforts.get(&it).copied())
+                    .unwrap_or_default()
+            })
+        };
+        for (&callee, body) in &callees {
+            efforts.insert(
+                callee,
+                effort_of(body, &efforts) + Effort::exactly(CALL_AND_RETURN),
+            );
+        }
+        let effort = effort_of(&code, &efforts);
         let mut shared = IndexMap::<Callee, Shared>::new();
         for (&callee, body) in callees.iter().rev() {
             let sites = Vec::from_iter(code.calls().into_iter().filter(|it| it.1 == callee));
@@ -92,7 +107,7 @@ impl Loader<'_> {
             shared[&callee].sites.push((node, after));
         }
         link(&mut code, shared.into_values().collect())?;
-        Ok(code)
+        Ok((code, effort))
     }
 
     fn collect_callees(
@@ -124,7 +139,18 @@ fn link(code: &mut Code, mut shared: Vec<Shared>) -> Result<(), Error> {
             .then_some(())
             .ok_or(Error::TooLarge)?;
         let (mut tests, first) = (Vec::new(), code.order.len());
-        code[*back].exit = Exit::Jump(way_back(code, sites, 0, 0, &mut tests));
+        // Until a register is chosen, the branches test a flag that is of no concern.
+        let root = code.branch_on_number(
+            &Vec::from_iter(sites.iter().map(|it| it.1)),
+            &mut |node, bit| {
+                tests.push((node, bit));
+                Condition::Flag {
+                    flag: Flag::I,
+                    set: true,
+                }
+            },
+        );
+        code[*back].exit = Exit::Jump(root);
         let place = code.place(*back) + 1;
         code.order[place..].rotate_right(code.blocks.len() - first);
         trees.push(tests);
@@ -182,32 +208,6 @@ fn ops(instructions: impl IntoIterator<Item = Instruction>, line: Line) -> Vec<O
         .into_iter()
         .map(|it| Op::new(it, line))
         .collect()
-}
-
-/// The tree for the sites whose numbers end with `low`, which has `bit` bits. Until a register is
-/// chosen, its branches test a flag that is of no concern.
-fn way_back(
-    code: &mut Code,
-    sites: &[(Node, Node)],
-    low: usize,
-    bit: u8,
-    tests: &mut Vec<(Node, u8)>,
-) -> Node {
-    if low + (1 << bit) >= sites.len() {
-        return sites[low].1;
-    }
-    let node = code.add(Vec::new(), Exit::Stop, code[sites[low].0].line);
-    let [no, yes] = [low, low + (1 << bit)].map(|low| way_back(code, sites, low, bit + 1, tests));
-    code[node].exit = Exit::Branch {
-        condition: Condition::Flag {
-            flag: Flag::I,
-            set: true,
-        },
-        yes,
-        no,
-    };
-    tests.push((node, bit));
-    node
 }
 
 impl Code {

@@ -7,11 +7,12 @@ use takt_flow::{Edge, Graph, Node};
 use takt_record::timed;
 
 use super::positions::locks;
-use crate::code::{Code, Exit};
+use crate::code::{Block, Code, Exit};
 use crate::error::Error;
+use crate::gaps::{Gaps, closure};
 use crate::nesting::{Cycle, Walk, cycles};
 use crate::op::{Line, Mark, Op, Role};
-use crate::schedule::{Schedule, gaps_of};
+use crate::schedule::{Schedule, gaps_of, sorted};
 
 /// A block that ends with a jump, where the secondary may run.
 #[derive(Clone, Copy)]
@@ -47,21 +48,22 @@ pub enum Kind {
     Secondary,
 }
 
-/// A block of its own on an edge that closes a waiting loop.
+/// An empty block through which a waiting loop comes round.
 #[derive(Clone, Copy)]
 pub struct Wait {
     pub node: Node,
+    pub header: Node,
     pub stated: Option<(u32, Line)>,
     pub reads_device: bool,
 }
 
 /// For each block, whether the secondary may run before each operation and before the exit. It needs
-/// the flags, and its own part of the stack on top.
-pub fn openings(code: &Code) -> SecondaryMap<Node, Vec<bool>> {
+/// the flags, and its own part of the stack on top. `pushed` is what the entry has there, if it counts yet.
+pub fn openings(code: &Code, pushed: Option<i32>) -> SecondaryMap<Node, Vec<bool>> {
     let (live, locks) = (code.live(), locks(code));
     let (mut all, mut pending) = (
         SecondaryMap::<Node, Vec<bool>>::new(),
-        vec![(Graph::ENTRY, None::<i32>)],
+        vec![(Graph::ENTRY, pushed)],
     );
     while let Some((node, mut pushed)) = pending.pop() {
         if all[node].is_empty() {
@@ -99,11 +101,8 @@ fn reads_device(op: &Op) -> bool {
     op.polls() && !is_variable
 }
 
-/// Gives each loop outside the gaps that polls, or that states a latency, a place for a coroutine call.
-pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
-    let graph = code.graph();
-    let (gaps, openings) = (gaps_of(code, &graph), openings(code));
-    let untimed = |from| {
+fn untimed(graph: &Graph, gaps: &Gaps) -> Graph {
+    let outside = |from| {
         Vec::from_iter(
             graph
                 .successors(from)
@@ -112,7 +111,14 @@ pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
                 .filter(|&to| !gaps.contains_edge(from, to)),
         )
     };
-    let untimed = Graph::new(graph.nodes().map(untimed));
+    Graph::new(graph.nodes().map(outside))
+}
+
+/// Gives each loop outside the gaps that polls, or that states a latency, a place for a coroutine call.
+pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
+    let graph = code.graph();
+    let (gaps, openings) = (gaps_of(code, &graph), openings(code, None));
+    let untimed = untimed(&graph, &gaps);
     let (all, mut waits, mut exits) = (cycles(&untimed, untimed.nodes()), Vec::new(), Vec::new());
     for (index, cycle) in all.iter().enumerate() {
         let blocks = || cycle.nodes.iter().map(|&it| &code[it]);
@@ -138,10 +144,12 @@ pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
             }
             None => continue,
         }
-        let closing = untimed
-            .edges_to(cycle.header)
-            .filter(|it| cycle.contains(it.from));
-        waits.extend(closing.map(|edge| (edge, stated, reads_device)));
+        let latches = untimed
+            .predecessors(cycle.header)
+            .iter()
+            .copied()
+            .filter(|&it| cycle.contains(it));
+        waits.push((cycle.header, Vec::from_iter(latches), stated, reads_device));
         if !all[..index]
             .iter()
             .any(|outer| outer.contains(cycle.header))
@@ -149,25 +157,38 @@ pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
             exits.extend(leaving(&graph, cycle).filter(|it| !gaps.contains_edge(it.from, it.to)));
         }
     }
+    for Edge { from, to } in exits {
+        code.insert_on_edge(from, to, vec![Op::mark(Mark::Release, code[from].line)]);
+    }
     let waits = waits
         .into_iter()
-        .map(|(Edge { from, to }, stated, reads_device)| {
-            let node = code.split_edge(from, to, code.place(from) + 1);
-            code[node].ops = vec![Op::mark(
-                Mark::Promise(timed::Mark::Wait { max: 0 }),
-                code[from].line,
-            )];
+        .map(|(header, latches, stated, reads_device)| {
+            let line = code[header].line;
+            let node = code.add_at(
+                code.place(header),
+                Block {
+                    ops: Vec::new(),
+                    exit: Exit::Jump(header),
+                    line,
+                },
+            );
+            latches.into_iter().for_each(|it| {
+                code[it].exit = code[it]
+                    .exit
+                    .mapped(|to| if to == header { node } else { to })
+            });
+            code[header].ops.insert(
+                0,
+                Op::mark(Mark::Promise(timed::Mark::Wait { max: 0 }), line),
+            );
             Wait {
                 node,
+                header,
                 stated,
                 reads_device,
             }
         });
-    let waits = waits.collect();
-    for Edge { from, to } in exits {
-        code.insert_on_edge(from, to, vec![Op::mark(Mark::Release, code[from].line)]);
-    }
-    Ok(waits)
+    Ok(waits.collect())
 }
 
 pub fn leaving<'a>(graph: &'a Graph, cycle: &'a Cycle) -> impl Iterator<Item = Edge> + 'a {
@@ -182,42 +203,36 @@ fn starts_wait(op: &Op) -> bool {
     matches!(op.role, Role::Mark(Mark::Promise(timed::Mark::Wait { .. })))
 }
 
-/// The most cycles from the start of a wait's block to that of the next. `None` if they have no bound.
-pub fn round_trip(schedule: &Schedule, wait: Node) -> Option<u32> {
-    /// The inner `None` is for a block from which no wait is reached.
-    fn longest(
-        schedule: &Schedule,
-        node: Node,
-        known: &mut FxHashMap<Node, Option<Option<u32>>>,
-    ) -> Option<Option<u32>> {
-        let (code, block) = (&schedule.code, &schedule.code[node]);
-        if let Some(&known) = known.get(&node) {
-            return known;
-        }
-        known.insert(node, None);
-        let mut most = None;
-        for to in block
-            .exit
-            .targets()
-            .filter(|_| !block.ops.iter().any(Op::is_border))
-        {
-            let rest = if code[to].ops.first().is_some_and(starts_wait) {
-                Some(0)
-            } else {
-                longest(schedule, to, known)?
-            };
-            most = most.max(rest.map(|it| it + schedule.edge_cycles(node, to)));
-        }
-        let work: Option<u32> = block.ops.iter().map(|it| it.cycles(code.machine)).sum();
-        let total = if most.is_some() {
-            Some(most.zip(Some(work?)).map(|it| it.0 + it.1))
-        } else {
-            Some(None)
-        };
-        known.insert(node, total);
-        total
+/// The most cycles from a wait's header to the next one. `None` if they have no bound.
+pub fn round_trip(schedule: &Schedule, header: Node) -> Option<u32> {
+    let (code, graph) = (&schedule.code, schedule.code.graph());
+    let graph = untimed(&graph, &gaps_of(code, &graph));
+    let is_header = |node: Node| node == header || code[node].ops.iter().any(starts_wait);
+    let returning = closure([header], |it| graph.predecessors(it).iter().copied());
+    let next = |from| {
+        graph
+            .successors(from)
+            .iter()
+            .copied()
+            .filter(|&it| returning.contains(it))
+    };
+    let onward = |from| Vec::from_iter(next(from).filter(|&it| !is_header(it)));
+    let mut longest = SecondaryMap::<Node, u32>::new();
+    for node in sorted(&Vec::from_iter(closure([header], onward).iter()), onward)
+        .ok()?
+        .into_iter()
+        .rev()
+    {
+        let work: u32 = code[node]
+            .ops
+            .iter()
+            .map(|it| it.cycles(code.machine))
+            .sum::<Option<_>>()?;
+        let rests = next(node)
+            .map(|to| schedule.edge_cycles(node, to) + if is_header(to) { 0 } else { longest[to] });
+        longest[node] = work + rests.max().unwrap_or(0);
     }
-    longest(schedule, wait, &mut FxHashMap::default()).map(Option::unwrap_or_default)
+    Some(longest[header])
 }
 
 /// What a likely run of the primary does.
@@ -281,7 +296,7 @@ pub fn sites(
     /// No coroutine call is shorter.
     const SHORTEST: u32 = 8;
     let (old, mut code) = (&schedule.code, schedule.code.clone());
-    let (live, openings, counts) = (old.live(), openings(old), old.edge_counts());
+    let (live, openings, counts) = (old.live(), openings(old, None), old.edge_counts());
     let mut pads = Vec::from_iter(
         schedule
             .balance
@@ -323,7 +338,7 @@ pub fn sites(
         ));
     }
     for wait in waits {
-        let own = round_trip(schedule, wait.node).unwrap_or(0);
+        let own = round_trip(schedule, wait.header).unwrap_or(0);
         let kind = match wait.stated {
             Some((cycles, _)) => Kind::Edge {
                 cycles: cycles.saturating_sub(own),

@@ -7,77 +7,131 @@
 
 mod assemble;
 mod calls;
+mod dispatch;
+mod effort;
 mod flatten;
 mod idle;
+mod partition;
 mod pattern;
 mod positions;
 mod search;
 mod segments;
 mod sharing;
+mod storage;
 mod trace;
 
-use takt_avr::{BinaryOp, Flag, Instruction, Port, Test, UnaryOp};
+use takt_avr::{BinaryOp, Flag, Instruction, Locations, Port, Test, UnaryOp};
 use takt_flow::Graph;
 use takt_record::timed;
 
 use crate::Loader;
 use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
+use crate::nesting::cycles;
 use crate::op::{Mark, NO_LINE, Op, Role};
 use crate::schedule::{Schedule, motion};
+use effort::Effort;
+pub use partition::{Compiler, Partitioner, turn_counter};
 use positions::Thread;
-use sharing::{Sharing, Storage, load, store};
+use sharing::{Sharing, Usage};
+pub use storage::Storage;
+use storage::{load, store};
 
 /// The primary, with its own work fitted into its gaps.
 #[derive(Clone)]
-pub struct Primary(pub Schedule);
+pub struct Primary {
+    pub schedule: Schedule,
+    effort: Effort,
+    storage: Storage,
+}
 
+/// One thread or several.
 #[derive(Clone)]
-pub struct Secondary(Code);
+pub struct Secondary {
+    code: Code,
+    effort: Effort,
+    storage: Storage,
+}
 
 pub struct Integration {
     pub schedule: Schedule,
-    /// The size of the variable that the code needs.
-    pub storage_bytes: u32,
+    pub storage: [Storage; 3],
     /// Of the cycles in the primary's gaps, the share that the secondary is expected to turn into work.
     pub share: f64,
 }
 
 impl Loader<'_> {
-    /// From the open file. It may be late.
-    pub fn primary(&mut self, name: &str) -> Result<Primary, Error> {
-        let mut code = self.with_known_gaps(name, self.machine.zero().into())?;
+    fn thread(&mut self, name: &str, storage: &mut Storage) -> Result<Code, Error> {
+        let mut code = self.root(name, self.machine.zero().into())?;
         code.drop_saves();
+        Ok(code.without_frame(storage, &mut self.names).unwrap_or(code))
+    }
+
+    /// From the open file, in which it leaves `reserved` alone. It may be late.
+    pub fn primary(
+        &mut self,
+        name: &str,
+        reserved: Locations,
+        mut storage: Storage,
+    ) -> Result<Primary, Error> {
+        let code = self.thread(name, &mut storage)?;
+        let mut code = self.with_known_gaps(code)?;
         let spare = code.own_registers();
         code.tighten(spare);
-        motion::fit(code, spare | self.machine.scratch()).map(Primary)
+        let effort = Effort::of(&code, |_| Effort::default());
+        Ok(Primary {
+            schedule: motion::fit(code, spare | (self.machine.scratch() - reserved))?,
+            effort,
+            storage,
+        })
     }
 
     /// From the open file.
-    pub fn secondary(&mut self, name: &str) -> Result<Secondary, Error> {
-        let mut code = self.flat_thread(name)?;
-        code.tighten(code.own_registers());
-        Ok(Secondary(code))
+    pub fn secondary(
+        &mut self,
+        names: &[String],
+        mut storage: Storage,
+    ) -> Result<Secondary, Error> {
+        let (mut threads, mut effort) = (Vec::new(), Effort::default());
+        for name in names {
+            let code = self.thread(name, &mut storage)?;
+            let (mut code, more) = self.flat_thread(code)?;
+            code.tighten(code.own_registers());
+            threads.push(code);
+            effort = effort + more;
+        }
+        let servers = &mut (0..);
+        threads.iter_mut().for_each(|it| mark_servers(it, servers));
+        let code = dispatch::merge(threads, turn_counter(), &mut storage, &mut self.names)?;
+        Ok(Secondary {
+            code,
+            effort,
+            storage,
+        })
     }
 
-    /// `storage` names a variable for the code's own use.
-    pub fn integrate(
+    fn integrate(
         &mut self,
         primary: &Primary,
         secondary: &Secondary,
         is_masked: bool,
         storage: &str,
     ) -> Result<Integration, Error> {
-        let mut storage = Storage {
-            names: &mut self.names,
-            symbol: storage,
-            bytes: 0,
-        };
-        let (mut primary, mut secondary) = (primary.0.code.clone(), secondary.0.clone());
-        let running = (primary.returns() && secondary.returns()).then(|| storage.byte());
+        let (mut storage, others) = (
+            Storage::new(storage.to_owned()),
+            [primary.storage.clone(), secondary.storage.clone()],
+        );
+        let (mut primary, mut secondary) = (primary.schedule.code.clone(), secondary.code.clone());
+        let running =
+            (primary.returns() && secondary.returns()).then(|| storage.byte(&mut self.names));
         end_in_idling(&mut secondary, running);
         let thread = Thread::of(&secondary, is_masked)?;
-        let sharing = Sharing::between(&mut primary, &thread, &mut storage)?;
+        let sharing = Sharing::between(
+            &mut primary,
+            Usage::of(&secondary),
+            &mut storage,
+            &mut self.names,
+        )?;
         primary.split_after(|op| op.is_border() || op.role == Role::Mark(Mark::Join));
         let mut waits = idle::mark_waits(&mut primary)?;
         waits.extend(join(&mut primary, &sharing, running));
@@ -89,11 +143,36 @@ impl Loader<'_> {
             &sharing,
             &enclose,
         )?;
+        let [first, second] = others;
         Ok(Integration {
             schedule,
-            storage_bytes: storage.bytes,
+            storage: [storage, first, second],
             share,
         })
+    }
+}
+
+/// A stated latency holds from one iteration to the next of the innermost loop that has it.
+fn mark_servers(code: &mut Code, servers: &mut std::ops::RangeFrom<u32>) {
+    let graph = code.graph();
+    let all = cycles(&graph, graph.nodes());
+    let mut exits = Vec::new();
+    for node in graph.nodes() {
+        let cycle = all.iter().rfind(|it| it.contains(node));
+        for op in &mut code[node].ops {
+            if let (Role::Mark(Mark::Latency(max)), Some(cycle)) = (op.role, cycle) {
+                let server = servers.next().expect("the numbers have no end");
+                op.role = Role::Mark(Mark::Promise(timed::Mark::Serve { server, max }));
+                exits.extend(idle::leaving(&graph, cycle).map(|it| (it, server)));
+            }
+        }
+    }
+    exits.sort();
+    for marks in exits.chunk_by(|a, b| a.0 == b.0) {
+        let dismissals = marks
+            .iter()
+            .map(|&(_, server)| Op::mark(Mark::Promise(timed::Mark::Dismiss { server }), NO_LINE));
+        code.insert_on_edge(marks[0].0.from, marks[0].0.to, dismissals.collect());
     }
 }
 
@@ -101,21 +180,12 @@ impl Loader<'_> {
 fn end_in_idling(code: &mut Code, running: Option<takt_avr::code::Symbol>) {
     let idling = code.add(Vec::new(), Exit::Stop, NO_LINE);
     let zero = code.machine.zero();
-    let mut servers = 0..;
     for block in code.blocks.values_mut() {
         if let Exit::Return { .. } = block.exit {
             block
                 .ops
                 .extend(running.map(|it| store(it, zero, block.line)));
             block.exit = Exit::Jump(idling);
-        }
-        for op in &mut block.ops {
-            if let Role::Mark(Mark::Latency(max)) = op.role {
-                op.role = Role::Mark(Mark::Promise(timed::Mark::Serve {
-                    server: servers.next().unwrap_or_default(),
-                    max,
-                }));
-            }
         }
     }
     code.drop_unreachable();
@@ -177,6 +247,7 @@ fn join(
         }
         idle::Wait {
             node: turn,
+            header: test,
             stated: None,
             reads_device: false,
         }

@@ -47,8 +47,6 @@ pub struct Thread {
     pub start: Position,
     /// A likely run, which may start again.
     pub path: Vec<Position>,
-    pub used: Locations,
-    pub written: Locations,
     pub bytes: u32,
 }
 
@@ -327,13 +325,10 @@ impl Thread {
                 }
             }
         }
-        let registers = |all: Locations| all & Locations::REGISTERS;
         Ok(Self {
             start: first(Graph::ENTRY),
             positions,
             path,
-            used: registers(code.used()),
-            written: code.written(),
             bytes: code.bytes(),
         })
     }

@@ -453,7 +453,7 @@ impl Search<'_> {
     /// Records how long each wait may be away.
     fn promise_latencies(&self, schedule: &mut Schedule) -> Result<(), Error> {
         for wait in self.waits {
-            let least = idle::round_trip(schedule, wait.node);
+            let least = idle::round_trip(schedule, wait.header);
             if let Some((stated, line)) = wait
                 .stated
                 .filter(|it| least.is_none_or(|least| least > it.0))
@@ -464,7 +464,7 @@ impl Search<'_> {
                     least,
                 });
             }
-            for op in &mut schedule.code[wait.node].ops {
+            for op in &mut schedule.code[wait.header].ops {
                 if let Role::Mark(mark @ Mark::Promise(timed::Mark::Wait { .. })) = &mut op.role {
                     *mark = Mark::Promise(timed::Mark::Wait {
                         max: least.unwrap_or(u32::MAX),

@@ -2,14 +2,14 @@
 //!
 //! This follows from the code as it is, so it is right whatever the register allocator was told.
 
-use takt_avr::{Address, BinaryOp, ImmediateOp, Instruction, Locations, Pair, Reg};
+use takt_avr::{BinaryOp, ImmediateOp, Instruction, Locations, Pair, Reg};
 use takt_flow::Graph;
 
-use super::positions::Thread;
+use super::storage::{Storage, load, store};
 use crate::code::{Code, Exit};
 use crate::error::Error;
 use crate::inline::callee_of;
-use crate::names::{Expression, Names};
+use crate::names::Names;
 use crate::op::{Line, NO_LINE, Op};
 
 /// Where a value waits while the other thread has its register.
@@ -19,47 +19,20 @@ enum Home {
     Memory(takt_avr::code::Symbol),
 }
 
-/// Bytes of a variable that the host defines.
-pub struct Storage<'a> {
-    pub names: &'a mut Names,
-    pub symbol: &'a str,
-    pub bytes: u32,
+/// What the secondary does with registers.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    used: Locations,
+    written: Locations,
 }
 
-impl Storage<'_> {
-    /// The offset of the first.
-    pub fn reserve(&mut self, bytes: u32) -> u32 {
-        self.bytes += bytes;
-        self.bytes - bytes
+impl Usage {
+    pub fn of(code: &Code) -> Self {
+        Self {
+            used: code.used() & Locations::REGISTERS,
+            written: code.written(),
+        }
     }
-
-    pub fn byte(&mut self) -> takt_avr::code::Symbol {
-        let offset = self.reserve(1);
-        self.names
-            .number_expression(Expression::address(self.symbol, offset.into()))
-    }
-}
-
-pub fn load(d: Reg, from: takt_avr::code::Symbol, line: Line) -> Op {
-    Op::with_symbol(
-        Instruction::Load {
-            d,
-            address: Address::Direct(0),
-        },
-        Some(from),
-        line,
-    )
-}
-
-pub fn store(to: takt_avr::code::Symbol, r: Reg, line: Line) -> Op {
-    Op::with_symbol(
-        Instruction::Store {
-            address: Address::Direct(0),
-            r,
-        },
-        Some(to),
-        line,
-    )
 }
 
 impl Home {
@@ -113,14 +86,18 @@ fn read_by(code: &Code) -> Locations {
         & Locations::REGISTERS
 }
 
-fn conflicts(primary: &Code, secondary: &Thread) -> Locations {
+fn conflicts(primary: &Code, secondary: Usage) -> Locations {
     explicit(primary, Op::writes) & secondary.used | read_by(primary) & secondary.written
 }
 
 /// Moves the primary's registers out of the secondary's way, as far as others are free.
-fn evade(primary: &mut Code, secondary: &Thread) {
+fn evade(primary: &mut Code, secondary: Usage) {
     let zero = primary.machine.zero();
-    for reg in conflicts(primary, secondary).registers() {
+    // The pointers first, which have the least choice.
+    for reg in Vec::from_iter(conflicts(primary, secondary).registers())
+        .into_iter()
+        .rev()
+    {
         let mut free = Vec::from_iter(
             (primary.machine.registers() - primary.used() - secondary.used - zero).registers(),
         );
@@ -158,8 +135,9 @@ fn evade(primary: &mut Code, secondary: &Thread) {
 impl Sharing {
     pub fn between(
         primary: &mut Code,
-        secondary: &Thread,
+        secondary: Usage,
         storage: &mut Storage,
+        names: &mut Names,
     ) -> Result<Self, Error> {
         evade(primary, secondary);
         // The copy of the zero register is made before the secondary starts.
@@ -183,14 +161,14 @@ impl Sharing {
             return Err(Error::NoRegister);
         };
         let flags = free.remove(0);
-        let mut home = |storage: &mut Storage| {
+        let mut home = || {
             free.pop()
-                .map_or_else(|| Home::Memory(storage.byte()), Home::Register)
+                .map_or_else(|| Home::Memory(storage.byte(names)), Home::Register)
         };
-        let homes = Vec::from_iter(shared.registers().map(|reg| (reg, home(storage))));
+        let homes = Vec::from_iter(shared.registers().map(|reg| (reg, home())));
         let swapped = homes
             .into_iter()
-            .map(|(reg, secondary)| (reg, secondary, home(storage)))
+            .map(|(reg, secondary)| (reg, secondary, home()))
             .collect();
 
         let exposed = (primary.machine.scratch() & secondary.used) - shared;
@@ -198,7 +176,7 @@ impl Sharing {
             exposed
                 .registers()
                 .filter(|_| primary.ops().any(|it| callee_of(it).is_some()))
-                .map(|it| (it, storage.byte())),
+                .map(|it| (it, storage.byte(names))),
         );
         for block in primary.blocks.values_mut() {
             for index in (0..block.ops.len()).rev() {

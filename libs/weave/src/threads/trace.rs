@@ -31,20 +31,23 @@ fn has_access(code: &Code, node: Node) -> bool {
     )
 }
 
+pub fn leaves_alone(code: &Code, cycle: &Cycle, registers: Locations) -> bool {
+    let blocks = cycle.nodes.iter().map(|&it| &code[it]);
+    let mut used = blocks.flat_map(|it| {
+        it.ops
+            .iter()
+            .map(|op| op.reads() | op.writes())
+            .chain([it.exit.reads()])
+    });
+    !used.any(|it| it.overlaps(registers))
+}
+
 /// The innermost loop that lies in gaps throughout and leaves `swapped` alone.
-fn busiest_loop(schedule: &Schedule, swapped: Locations) -> Option<Cycle> {
+pub fn busiest_loop(schedule: &Schedule, swapped: Locations) -> Option<Cycle> {
     let (code, graph, profile) = (&schedule.code, schedule.code.graph(), Profile::of(schedule));
     let mut all = cycles(&graph, graph.nodes());
     all.retain(|cycle| {
-        let is_plain = |&node: &Node| {
-            let used = code[node]
-                .ops
-                .iter()
-                .map(|it| it.reads() | it.writes())
-                .collect::<Locations>()
-                | code[node].exit.reads();
-            schedule.balance.at_entry[node].is_some() && !used.overlaps(swapped)
-        };
+        let is_plain = |&node: &Node| schedule.balance.at_entry[node].is_some();
         let mut inner = cycle.nodes.iter().filter(|&&it| it != cycle.header);
         let has_one_entry = inner.clone().all(|&it| {
             graph
@@ -53,6 +56,7 @@ fn busiest_loop(schedule: &Schedule, swapped: Locations) -> Option<Cycle> {
                 .all(|&from| cycle.contains(from))
         });
         has_one_entry
+            && leaves_alone(code, cycle, swapped)
             && cycle.nodes.iter().all(is_plain)
             && graph.cycles_among(inner.by_ref().copied()).is_empty()
     });
@@ -160,7 +164,7 @@ fn pieces(schedule: &Schedule, cycle: &Cycle) -> Option<Vec<Piece>> {
 /// With the block that its first slot comes before.
 fn pattern(schedule: &Schedule, cycle: &Cycle) -> Option<(Pattern, Node)> {
     let (code, mut pieces) = (&schedule.code, pieces(schedule, cycle)?);
-    let (openings, ends_gap) = (openings(code), |piece: &Piece| {
+    let (openings, ends_gap) = (openings(code, None), |piece: &Piece| {
         piece.nodes.iter().any(|&it| has_access(code, it))
     });
     // The spare cycles of a gap are gathered at its last opening, which is after the loop's tests.

@@ -1,0 +1,105 @@
+//! Static memory for values that cannot stay in a register or on the stack.
+
+use rustc_hash::FxHashMap;
+use takt_avr::code::{Action, Symbol};
+use takt_avr::{Address, Flag, Instruction, Pointer, Port, Reg};
+use takt_flow::Graph;
+
+use crate::code::{Code, Exit};
+use crate::names::{Expression, Names};
+use crate::op::{Line, Op};
+
+/// A variable that the host has to define.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Storage {
+    pub symbol: String,
+    pub bytes: u32,
+}
+
+impl Storage {
+    pub fn new(symbol: String) -> Self {
+        Self { symbol, bytes: 0 }
+    }
+
+    pub(crate) fn byte(&mut self, names: &mut Names) -> Symbol {
+        self.bytes += 1;
+        names.number_expression(Expression::address(&self.symbol, i64::from(self.bytes) - 1))
+    }
+}
+
+pub fn load(d: Reg, from: Symbol, line: Line) -> Op {
+    Op::with_symbol(
+        Instruction::Load {
+            d,
+            address: Address::Direct(0),
+        },
+        Some(from),
+        line,
+    )
+}
+
+pub fn store(to: Symbol, r: Reg, line: Line) -> Op {
+    Op::with_symbol(
+        Instruction::Store {
+            address: Address::Direct(0),
+            r,
+        },
+        Some(to),
+        line,
+    )
+}
+
+fn moves_stack(op: &Op) -> bool {
+    matches!(op.instruction(), Some(Instruction::In { port, .. } | Instruction::Out { port, .. }) if port == Port::SPL || port == Port::SPH)
+}
+
+/// Removes the run of operations that points Y at the frame, or that gives the frame back.
+fn drop_frame_change(ops: &mut Vec<Op>) -> Option<()> {
+    let changes = ops.iter().position(|it| it.writes().overlaps(Pointer::Y))?
+        ..=ops.iter().rposition(moves_stack)?;
+    let is_part = |op: &Op| match op.instruction() {
+        Some(
+            Instruction::In {
+                port: Port::SREG, ..
+            }
+            | Instruction::Out {
+                port: Port::SREG, ..
+            }
+            | Instruction::SetFlag { flag: Flag::I, .. },
+        ) => true,
+        _ => moves_stack(op) || op.writes().overlaps(Pointer::Y),
+    };
+    ops.get(changes.clone())?
+        .iter()
+        .all(is_part)
+        .then(|| drop(ops.drain(changes)))
+}
+
+impl Code {
+    /// A thread runs only once at a time, so its spill slots need no frame. That frees Y.
+    pub fn without_frame(&self, storage: &mut Storage, names: &mut Names) -> Option<Code> {
+        let mut code = self.clone();
+        drop_frame_change(&mut code[Graph::ENTRY].ops)?;
+        code.blocks
+            .values_mut()
+            .filter(|it| matches!(it.exit, Exit::Return { .. }))
+            .try_for_each(|it| drop_frame_change(&mut it.ops))?;
+        let (mut slots, mut grown) = (FxHashMap::default(), storage.clone());
+        for op in code.blocks.values_mut().flat_map(|it| &mut it.ops) {
+            if let Action::Instruction {
+                instruction: Instruction::Load { address, .. } | Instruction::Store { address, .. },
+                symbol,
+                ..
+            } = &mut op.step.action
+                && let Address::Offset(Pointer::Y, offset) = *address
+            {
+                (*address, *symbol) = (
+                    Address::Direct(0),
+                    Some(*slots.entry(offset).or_insert_with(|| grown.byte(names))),
+                );
+            }
+        }
+        let is_free = !code.used().overlaps(Pointer::Y) && !code.ops().any(moves_stack);
+        is_free.then(|| *storage = grown).map(|()| code)
+    }
+}
