@@ -7,6 +7,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use crate::invocation::PARTITION_FLAG;
 use crate::{Error, Result};
 
 /// Where a flag's value is.
@@ -125,6 +126,9 @@ pub enum Role {
     Llvm,
     SinglePath,
     CheckBounds,
+    Partition,
+    /// Keeps a register out of the compiler's hands. clang lacks it for AVR.
+    Fixed,
     /// For the check of deadlines.
     Setting,
     UnknownTakt,
@@ -174,6 +178,9 @@ impl Grammar for Role {
         (Self::Llvm, Shape::Long, &["-mllvm"]),
         (Self::SinglePath, Shape::Joined, &["-ftakt-single-path="]),
         (Self::CheckBounds, Shape::Alone, &["-ftakt-check-bounds"]),
+        (Self::Partition, Shape::Joined, &[PARTITION_FLAG]),
+        (Self::Other, Shape::Alone, &["-ffixed-point"]),
+        (Self::Fixed, Shape::Joined, &["-ffixed-"]),
         (Self::Setting, Shape::Joined, &["-ftakt-wait-states=", "-ftakt-multiplier=", "-ftakt-core=", "-ftakt-facts="]),
         (Self::UnknownTakt, Shape::Joined, &["-ftakt"]),
         (Self::UseLinker, Shape::Joined, &["-fuse-ld="]),

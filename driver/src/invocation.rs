@@ -5,12 +5,15 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use takt_record::partition::Partition;
+
 use crate::arguments::{self, Argument, Role};
 use crate::tool::{Echo, joined};
 use crate::wcet::Setting;
 use crate::{Error, Result, response_file};
 
 pub const SINGLE_PATH_OPTION: &str = "-takt-single-path=";
+pub const PARTITION_FLAG: &str = "-ftakt-partition=";
 const CHECK_BOUNDS_OPTION: &str = "-takt-check-bounds";
 
 #[rustfmt::skip]
@@ -38,8 +41,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Self> {
-        let mut words = response_file::expand(words)?;
-        name_files_after_double_dash(&mut words);
+        let words = expand(words)?;
         let mut invocation = Self {
             arguments: Vec::new(),
             plugin_options: Vec::new(),
@@ -62,6 +64,11 @@ impl Invocation {
             match plugin_option(&argument)? {
                 Some(option) => invocation.plugin_options.push(option),
                 None => invocation.arguments.push(argument),
+            }
+        }
+        if invocation.target() == Target::Avr {
+            for fixed in (invocation.arguments).extract_if(.., |it| it.role == Role::Fixed) {
+                invocation.plugin_options.push(fixed_option(&fixed)?);
             }
         }
         if !setting.is_empty() {
@@ -152,6 +159,13 @@ pub fn names_in_option(word: &str) -> impl Iterator<Item = &str> {
     list.into_iter().flat_map(|list| list.split(','))
 }
 
+/// The words with those of response files in their place, in a form to which flags can be added.
+pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
+    let mut words = response_file::expand(words)?;
+    name_files_after_double_dash(&mut words);
+    Ok(words)
+}
+
 /// Removes `--`, which would turn the flags that the driver appends into files.
 fn name_files_after_double_dash(words: &mut Vec<OsString>) {
     let Some(position) = words.iter().position(|word| word == "--") else {
@@ -183,9 +197,14 @@ fn plugin_option(argument: &Argument<Role>) -> Result<Option<OsString>> {
     match argument.role {
         Role::SinglePath if !value.is_empty() => Ok(Some(joined(SINGLE_PATH_OPTION, value))),
         Role::CheckBounds => Ok(Some(CHECK_BOUNDS_OPTION.into())),
+        Role::Partition => match value.to_string_lossy().parse::<Partition>() {
+            Ok(partition) => Ok(Some(format!("-takt-partition={partition}").into())),
+            Err(malformed) => Err(Error::Usage(malformed.to_string())),
+        },
         Role::SinglePath | Role::UnknownTakt => Err(Error::Usage(format!(
             "cannot use `{}`; Takt's flags are -ftakt-single-path=NAME, -ftakt-check-bounds, \
-             -ftakt-wait-states=CYCLES, -ftakt-multiplier=KIND, -ftakt-core=NAME and -ftakt-facts=FILE",
+             -ftakt-partition=PARTITION, -ftakt-wait-states=CYCLES, -ftakt-multiplier=KIND, \
+             -ftakt-core=NAME and -ftakt-facts=FILE",
             argument.words[0].display()
         ))),
         Role::Llvm => {
@@ -194,6 +213,18 @@ fn plugin_option(argument: &Argument<Role>) -> Result<Option<OsString>> {
             Ok(name.map(|name| joined("-", name)))
         }
         _ => Ok(None),
+    }
+}
+
+/// avr-gcc takes both `-ffixed-r2` and `-ffixed-2`.
+fn fixed_option(argument: &Argument<Role>) -> Result<OsString> {
+    let name = argument.value.to_string_lossy();
+    match name.strip_prefix('r').unwrap_or(&name).parse::<u8>() {
+        Ok(number @ ..32) => Ok(format!("-takt-fixed=r{number}").into()),
+        _ => Err(Error::Usage(format!(
+            "`{}` names no register of AVR; give one flag for each, from -ffixed-r2 to -ffixed-r31",
+            argument.words[0].display()
+        ))),
     }
 }
 

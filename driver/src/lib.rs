@@ -14,6 +14,7 @@ mod error;
 mod invocation;
 mod link;
 mod linker_arguments;
+pub mod partition;
 pub mod promises;
 mod response_file;
 mod tool;

@@ -16,6 +16,9 @@ use crate::linker_arguments::{self, LinkerArgument, LinkerRole};
 use crate::tool::{self, Command, Echo, LLD, OBJCOPY, joined};
 use crate::{Error, Result, avr, deadlines, promises};
 
+/// The variable from which the plugin takes its options inside lld.
+pub const LTO_OPTIONS: &str = "TAKT_LTO_OPTIONS";
+
 /// What the steps of one link share.
 pub struct Link<'a> {
     pub invocation: &'a Invocation,
@@ -65,7 +68,7 @@ pub fn is_withheld(argument: &LinkerArgument) -> bool {
     matches!(argument.role, Output | OutputFormat | StripAll | StripDebug)
 }
 
-fn linker_requests(invocation: &Invocation) -> Result<Vec<LinkerArgument>> {
+pub fn linker_requests(invocation: &Invocation) -> Result<Vec<LinkerArgument>> {
     let arguments = invocation.arguments.iter();
     linker_arguments::parse(arguments.flat_map(|argument| argument.linker_words()))
 }
@@ -134,10 +137,7 @@ impl Link<'_> {
         let load = joined("--load-pass-plugin=", self.bundle.plugin());
         // lld would reject them as `-mllvm` options, which it parses before it loads the plugin.
         let options = self.invocation.plugin_options.join(OsStr::new(" "));
-        command
-            .args(prefix)
-            .arg(load)
-            .env("TAKT_LTO_OPTIONS", options)
+        command.args(prefix).arg(load).env(LTO_OPTIONS, options)
     }
 
     fn finish(&self, requests: &[LinkerArgument]) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::bridge::command_line::{List, Switch};
 
 struct Options {
     single_path: List,
+    fixed: List,
     check_bounds: Switch,
     dump: Switch,
     partition: List,
@@ -21,6 +22,10 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     single_path: List::register(
         "takt-single-path",
         "Make this function single-path, as TAKT_SINGLE_PATH would",
+    ),
+    fixed: List::register(
+        "takt-fixed",
+        "Keep compiled code out of these AVR registers, as in r2,r3",
     ),
     check_bounds: Switch::register(
         "takt-check-bounds",
@@ -47,6 +52,13 @@ pub fn register() {
 /// The functions that the command line makes single-path.
 pub fn single_path() -> Vec<String> {
     OPTIONS.single_path.values()
+}
+
+/// The names of the registers that compiled code must leave alone.
+pub fn fixed() -> Vec<String> {
+    let lists = link_options().filter_map(|option| option.strip_prefix("-takt-fixed="));
+    let names = lists.flat_map(|list| list.split(',')).map(str::to_owned);
+    names.chain(OPTIONS.fixed.values()).collect()
 }
 
 pub fn check_bounds() -> bool {

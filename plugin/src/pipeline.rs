@@ -28,6 +28,7 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         before_link::allow_tables,
     ),
     (Stage::Start, "takt-avr-vectors", avr::fixes::forbid_vectors),
+    (Stage::Start, "takt-avr-fix", avr::fixed::spread),
     (Stage::LinkStart, "takt-import-linked", import),
     (
         Stage::LinkStart,
@@ -38,6 +39,16 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         Stage::LinkStart,
         "takt-shield-linked",
         single_path::shield::run,
+    ),
+    (
+        Stage::CodeGeneration,
+        "takt-avr-fix-all",
+        avr::fixed::spread,
+    ),
+    (
+        Stage::CodeGeneration,
+        "takt-avr-fix-special",
+        avr::fixed::refuse_special,
     ),
     (Stage::CodeGeneration, "takt-single-path", single_path::run),
     (Stage::CodeGeneration, "takt-timed", timed::run),
@@ -98,10 +109,25 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
     ),
     (
         Point::BeforeAllocation,
+        "takt-avr-fixed-pointers",
+        avr::fixed::check_pointers,
+    ),
+    (
+        Point::BeforeAllocation,
+        "takt-avr-fixed-clobbers",
+        avr::fixed::ignore_clobbers,
+    ),
+    (
+        Point::BeforeAllocation,
         "takt-avr-reserve",
         avr::reserve::hold,
     ),
     (Point::Expanded, "takt-avr-release", avr::reserve::release),
+    (
+        Point::Expanded,
+        "takt-avr-fixed-saves",
+        avr::fixed::drop_saves,
+    ),
     (
         Point::Expanded,
         "takt-avr-far-arguments",
@@ -122,6 +148,7 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         "takt-separate-marks",
         machine::marks::separate,
     ),
+    (Point::Last, "takt-avr-fixed-check", avr::fixed::check),
     (
         Point::Last,
         "takt-avr-short-branches",

@@ -79,6 +79,10 @@ impl<'m> Target<'m> {
         Some(Device { core, wide_pc })
     }
 
+    pub fn fixed_registers(&self) -> takt_avr::Locations {
+        crate::avr::reserve::fixed(self.function)
+    }
+
     pub fn is_avr(&self) -> bool {
         self.architecture == Architecture::Avr
     }

@@ -24,7 +24,7 @@ fn delays_take_their_cycles_and_keep_what_is_live() -> anyhow::Result<()> {
         let mut text = String::from(".global main\n.type main,@function\nmain: clr r22\n");
         let mut routines = String::from(".type probe,@function\nprobe: ijmp\n");
         for &cycles in &lengths {
-            let code = padding::delay(cycles, dead, DEVICE);
+            let code = padding::delay(cycles, dead, Locations::NONE, DEVICE);
             assert!(
                 code.len() <= 32,
                 "{cycles} cycles take {} words",

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use takt_cc::bundle::Bundle;
-use takt_cc::{Error, Result, deadlines, doctor, promises, wcet};
+use takt_cc::{Error, Result, deadlines, doctor, partition, promises, wcet};
 
 /// Checks the timing guarantees of programs built with takt-cc
 #[derive(Parser)]
@@ -30,6 +30,11 @@ enum Command {
         after_help = "Exit status: 0 all has a bound, 1 something has none, 2 wrong usage or unreadable input"
     )]
     Wcet(wcet::Arguments),
+    /// Rate every way to share AVR's registers between integrated threads
+    #[command(
+        after_help = "Exit status: 0 explored, 1 the build fails, 2 wrong usage or no TAKT_INTEGRATE"
+    )]
+    Partition(partition::Arguments),
     /// Print a path that plain clang needs to use Takt
     Config(Config),
     /// Say what is missing and how to install it
@@ -55,6 +60,7 @@ fn main() -> ExitCode {
             setting,
         } => verify(&elf, function.as_deref(), &setting),
         Command::Wcet(arguments) => time(&arguments),
+        Command::Partition(arguments) => explore(&arguments),
         Command::Config(wanted) => config(&wanted),
         Command::Doctor => doctor::run(),
     };
@@ -92,6 +98,14 @@ fn time(arguments: &wcet::Arguments) -> Result<()> {
         [] => Ok(()),
         _ => Err(Error::Reported(1)),
     }
+}
+
+fn explore(arguments: &partition::Arguments) -> Result<()> {
+    let exploration = arguments.explore()?;
+    if let Some(report) = exploration.report {
+        print_line(report.trim_end().as_bytes())?;
+    }
+    exploration.outcome
 }
 
 fn config(wanted: &Config) -> Result<()> {

@@ -90,15 +90,22 @@ struct Balancer<'a> {
     order: Vec<Node>,
     forms: SecondaryMap<Node, Form>,
     device: Device,
+    fixed: Locations,
 }
 
 /// Without `has_long_jumps`, a short jump reaches everywhere.
-pub fn balance(blocks: &PrimaryMap<Node, Block>, device: Device, has_long_jumps: bool) -> Plan {
+pub fn balance(
+    blocks: &PrimaryMap<Node, Block>,
+    device: Device,
+    fixed: Locations,
+    has_long_jumps: bool,
+) -> Plan {
     let mut balancer = Balancer {
         blocks,
         order: reverse_postorder(&graph(blocks)),
         forms: SecondaryMap::new(),
         device,
+        fixed,
     };
     let mut periods = SecondaryMap::new();
     loop {
@@ -205,7 +212,7 @@ impl Balancer<'_> {
 
     fn delay(&self, cycles: u32, before: Node) -> Option<Piece> {
         let dead = self.blocks[before].dead;
-        (cycles > 0).then(|| Piece::Delay(padding::delay(cycles, dead, self.device)))
+        (cycles > 0).then(|| Piece::Delay(padding::delay(cycles, dead, self.fixed, self.device)))
     }
 
     /// The delay and the jump on one side of a block.

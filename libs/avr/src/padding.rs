@@ -8,11 +8,11 @@ use crate::{Device, Flag, ImmediateOp, Instruction, Locations, Port, Reg, Target
 const TWO_CYCLES: Instruction = Instruction::Jump(Target::Relative(0));
 
 /// Takes exactly `cycles`, and changes only what is `dead`. Where that is too little for a loop, a
-/// long delay saves up to three bytes on the stack.
-pub fn delay(cycles: u32, dead: Locations, device: Device) -> Vec<Instruction> {
+/// long delay saves up to three bytes on the stack. It never touches what is `fixed`.
+pub fn delay(cycles: u32, dead: Locations, fixed: Locations, device: Device) -> Vec<Instruction> {
     let looped = [1, 2].into_iter().filter_map(|width| {
-        let (mut code, spent) = counted(cycles, width, dead, device)?;
-        code.extend(delay(cycles - spent, dead, device));
+        let (mut code, spent) = counted(cycles, width, dead, fixed, device)?;
+        code.extend(delay(cycles - spent, dead, fixed, device));
         Some(code)
     });
     let words = cycles.div_ceil(2) as usize;
@@ -31,14 +31,18 @@ fn counted(
     cycles: u32,
     width: usize,
     dead: Locations,
+    fixed: Locations,
     device: Device,
 ) -> Option<(Vec<Instruction>, u32)> {
     /// Beyond this many, a wider counter is shorter than one loop after another.
     const MOST_NARROW_LOOPS: u32 = 2;
-    let mut counter: Vec<Reg> = Reg::all().rev().filter(|reg| reg.is_upper()).collect();
+    let mut counter: Vec<Reg> = Reg::all()
+        .rev()
+        .filter(|&reg| reg.is_upper() && !fixed.contains(reg))
+        .collect();
     counter.sort_by_key(|&reg| !dead.contains(reg));
-    counter.truncate(width);
-    let (d, step) = (counter[0], decrement(&counter));
+    let counter = counter.get(..width)?;
+    let (d, step) = (counter[0], decrement(counter));
 
     let borrowed = counter.iter().copied().filter(|&reg| !dead.contains(reg));
     let mut save: Vec<_> = borrowed.clone().map(Instruction::Push).collect();
@@ -50,9 +54,9 @@ fn counted(
     }
     let around = save.iter().chain(&restore);
     // The last branch is not taken.
-    let fixed = around.filter_map(|it| it.cycles(device)).sum::<u32>() + width as u32 - 1;
+    let overhead = around.filter_map(|it| it.cycles(device)).sum::<u32>() + width as u32 - 1;
     let (period, most) = (width as u32 + 2, 1 << (8 * width));
-    let wanted = cycles.checked_sub(fixed)? / period;
+    let wanted = cycles.checked_sub(overhead)? / period;
     if wanted == 0 || width == 1 && wanted > MOST_NARROW_LOOPS * most {
         return None;
     }
@@ -67,7 +71,7 @@ fn counted(
         offset: -2 * (width as i16 + 1),
     });
     code.extend(restore);
-    Some((code, fixed + rounds * period))
+    Some((code, overhead + rounds * period))
 }
 
 fn immediate(op: ImmediateOp, d: Reg, k: u8) -> Instruction {
@@ -109,9 +113,9 @@ impl Countdown {
 
     /// Takes `period` cycles more for each that the counter has beyond one. `None` if that is less
     /// than the least.
-    pub fn code(&self, period: u32, device: Device) -> Option<Vec<Instruction>> {
+    pub fn code(&self, period: u32, fixed: Locations, device: Device) -> Option<Vec<Instruction>> {
         let cycles = period.checked_sub(self.least_period())?;
-        let wait = delay(cycles, self.dead | Locations::FLAGS, device);
+        let wait = delay(cycles, self.dead | Locations::FLAGS, fixed, device);
         let mut code = decrement(&self.counter);
         code.push(Instruction::Branch {
             flag: Flag::Z,

@@ -1,6 +1,8 @@
-//! The time of a routine that branches only on its own loop counters.
+//! The time and the registers of a routine that branches only on its own loop counters.
 
-use crate::{BinaryOp, Device, Flag, ImmediateOp, Instruction, Reg, UnaryOp, decode};
+use crate::{
+    BinaryOp, Core, Device, Flag, ImmediateOp, Instruction, Locations, Reg, UnaryOp, decode,
+};
 
 /// What is known of the registers and flags, which need only be enough for counters.
 #[derive(Default)]
@@ -41,6 +43,16 @@ pub fn cycles(code: &[u8], device: Device) -> Option<u32> {
         is_guarded = matches!(instruction, Instruction::Skip(_));
     }
     None
+}
+
+/// All that its instructions read or write.
+pub fn touched(mut code: &[u8]) -> Locations {
+    let mut touched = Locations::NONE;
+    while let Some(instruction) = decode(code, Core::Classic) {
+        touched |= instruction.effects().reads | instruction.effects().writes;
+        code = &code[instruction.size() as usize..];
+    }
+    touched
 }
 
 impl Known {

@@ -343,7 +343,7 @@ impl Code {
         let next = |it: &Block| it.exit.targets().chain(it.exit.resumed()).collect();
         let steps = |block: &Block| {
             let exit = Op::of(
-                Action::Exit(block.exit.reads()),
+                Action::Exit(block.exit.reads() | self.machine.fixed),
                 crate::op::Role::Work,
                 block.line,
             );

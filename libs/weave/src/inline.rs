@@ -7,6 +7,7 @@ use takt_flow::{Graph, Node};
 use crate::Loader;
 use crate::code::{Code, Exit};
 use crate::error::{Error, Unreadable};
+use crate::names::Expression;
 use crate::op::{Line, NO_LINE, Op, Role};
 
 /// No AVR has more flash.
@@ -36,6 +37,15 @@ impl Loader<'_> {
             lines.filter(|it| **it == NO_LINE).for_each(|it| *it = line);
         }
         Ok(code)
+    }
+
+    /// All that a routine of the libraries writes, if its code can be read.
+    pub fn written_by(&mut self, routine: &str) -> Option<Locations> {
+        let callee = self
+            .names
+            .number_expression(Expression::address(routine, 0));
+        let code = self.flat_callee(Some(callee), NO_LINE, &mut Vec::new());
+        Some(code.ok()?.written())
     }
 
     /// With all its own callees inlined. `callers` are those that are being inlined.

@@ -7,6 +7,8 @@ pub struct Machine {
     pub device: Device,
     pub has_jmp: bool,
     pub has_movw: bool,
+    /// Only the user's own assembly may touch these, and they are always live.
+    pub fixed: Locations,
 }
 
 pub fn registers(numbers: std::ops::Range<usize>) -> Locations {
@@ -20,12 +22,17 @@ impl Machine {
         self.device.core == Core::Reduced
     }
 
+    /// Those that code may be given.
     pub fn registers(self) -> Locations {
+        self.all_registers() - self.fixed
+    }
+
+    fn all_registers(self) -> Locations {
         registers(if self.is_reduced() { 16..32 } else { 0..32 })
     }
 
     pub fn zero(self) -> Reg {
-        self.registers()
+        self.all_registers()
             .registers()
             .nth(1)
             .expect("there are 16 at least")
@@ -33,7 +40,7 @@ impl Machine {
 
     /// Those that a callee must give back as it found them.
     pub fn preserved(self) -> Locations {
-        registers(if self.is_reduced() { 18..20 } else { 2..18 }) | registers(28..30)
+        (registers(if self.is_reduced() { 18..20 } else { 2..18 }) | registers(28..30)) - self.fixed
     }
 
     pub fn scratch(self) -> Locations {

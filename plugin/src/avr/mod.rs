@@ -10,6 +10,7 @@
 mod bytes;
 mod clamps;
 pub mod finishing;
+pub mod fixed;
 pub mod fixes;
 mod loops;
 mod pseudo;

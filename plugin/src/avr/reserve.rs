@@ -10,10 +10,20 @@ use crate::bridge::machine::{Function, Operand};
 use crate::error::Error;
 
 const RESERVED: &str = "takt-reserved";
+/// Those of `-ffixed-rN`.
+pub const FIXED: &str = "takt-fixed";
 
 pub fn reserved(function: ir::Function) -> Locations {
+    listed(function, RESERVED) | fixed(function)
+}
+
+pub fn fixed(function: ir::Function) -> Locations {
+    listed(function, FIXED)
+}
+
+fn listed(function: ir::Function, attribute: &str) -> Locations {
     function
-        .string_attribute(RESERVED)
+        .string_attribute(attribute)
         .unwrap_or_default()
         .split(',')
         .filter_map(Reg::from_name)
@@ -21,10 +31,18 @@ pub fn reserved(function: ir::Function) -> Locations {
 }
 
 pub fn reserve(function: ir::Function, more: Locations) {
-    let names = (reserved(function) | more)
+    add(function, RESERVED, more);
+}
+
+pub fn fix(function: ir::Function, more: Locations) {
+    add(function, FIXED, more);
+}
+
+fn add(function: ir::Function, attribute: &str, more: Locations) {
+    let names = (listed(function, attribute) | more)
         .registers()
         .map(|it| it.to_string());
-    function.set_string_attribute(RESERVED, &Vec::from_iter(names).join(","));
+    function.set_string_attribute(attribute, &Vec::from_iter(names).join(","));
 }
 
 /// Runs just before allocation. The calling convention may still claim a register for a moment.

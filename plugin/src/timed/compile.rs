@@ -41,6 +41,7 @@ pub fn loader<'m>(function: Function<'m>, target: TargetMachine<'m>) -> Loader<'
             device,
             has_jmp: has("jmpcall"),
             has_movw: has("movw"),
+            fixed: crate::avr::reserve::fixed(function),
         },
         move || libraries(&processor),
     )

@@ -24,7 +24,7 @@ use crate::error::{self, Error};
 use crate::facts::{self, timed, timed::Mark};
 use crate::options;
 use crate::target::Target;
-pub use compile::is_apart;
+pub use compile::{is_apart, loader};
 use install::Body;
 use regions::Regions;
 use shape::Unrolled;

@@ -233,9 +233,9 @@ fn delays(
             _ => live.at_entry(to),
         };
         let dead = takt_avr::Locations::ALL - needed - code.machine.zero();
-        let delay = known
-            .entry((cycles, dead))
-            .or_insert_with(|| padding::delay(cycles, dead, code.machine.device));
+        let delay = known.entry((cycles, dead)).or_insert_with(|| {
+            padding::delay(cycles, dead, code.machine.fixed, code.machine.device)
+        });
         let (node, side) = if endings[from].is_taken_to(to) {
             (to, 0)
         } else {

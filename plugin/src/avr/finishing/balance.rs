@@ -81,11 +81,12 @@ pub fn pad_branches<'f>(
     for (node, live) in live_at_start(&graph, &details).iter() {
         blocks[node].dead = Locations::ALL - *live - reader.registers.zero;
     }
+    let fixed = crate::avr::reserve::fixed(function.ir());
     let has_long_jumps = reader.target.has("jmpcall");
-    let plan = balance::balance(&blocks, reader.device, has_long_jumps);
+    let plan = balance::balance(&blocks, reader.device, fixed, has_long_jumps);
     for (note, countdown, header) in countdowns {
         let period = header.map_or(countdown.least_period(), |it| plan.periods[it]);
-        let code = countdown.code(period, reader.device);
+        let code = countdown.code(period, fixed, reader.device);
         replace(
             note,
             &padding::assembly(&code.ok_or_else(|| cannot_pad(note))?),

@@ -165,7 +165,10 @@ impl<'f> Frame<'f> {
         let mut saved: Locations = code.registers_to_save().collect();
         if self.needs_y() {
             saved |= Pointer::Y;
-            self.resize(saved.registers().count() as i64 - self.saved.registers().count() as i64);
+            resize_frame(
+                self.function,
+                saved.registers().count() as i64 - self.saved.registers().count() as i64,
+            );
         }
         let saved: Vec<Reg> = saved.registers().collect();
         let start = self.function.blocks()[0].start().with_location(None);
@@ -183,16 +186,14 @@ impl<'f> Frame<'f> {
             }
         }
     }
+}
 
-    /// The record and the debug information place the locals relative to the return address.
-    fn resize(&self, more_pushes: i64) {
-        let frame = self.function.frame();
-        self.function
-            .set_frame_size(frame.size.saturating_add_signed(more_pushes));
-        for object in frame.objects {
-            self.function
-                .move_frame_object(object.index, object.offset - more_pushes);
-        }
+/// The record and the debug information place the locals relative to the return address.
+pub fn resize_frame(function: Function, more_pushes: i64) {
+    let frame = function.frame();
+    function.set_frame_size(frame.size.saturating_add_signed(more_pushes));
+    for object in frame.objects {
+        function.move_frame_object(object.index, object.offset - more_pushes);
     }
 }
 

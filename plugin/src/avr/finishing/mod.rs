@@ -10,7 +10,9 @@ mod selects;
 mod write_back;
 
 pub use balance::pad_branches;
+pub use frame::resize_frame;
 pub use layout::shorten_branches;
+pub use registers::Registers;
 pub use selects::replace_selects;
 
 use crate::bridge::ir::TargetMachine;
@@ -33,7 +35,7 @@ pub fn expand_and_optimise<'f>(
         || crate::timed::is_apart(function.ir()) && !function.ir().has_attribute("naked")
     {
         let target = Target::of(function.ir(), machine)?;
-        let registers = registers::Registers::of(function, &target);
+        let registers = Registers::of(function, &target);
         let mut frame = frame::Frame::take_out(function, &registers);
         let (mut code, host) = lift::lift(function, &frame, registers, &target);
         takt_avr::optimise(&mut code);

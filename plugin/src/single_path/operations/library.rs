@@ -5,7 +5,10 @@
 
 use std::collections::BTreeSet;
 
+use takt_avr::Reg;
+
 use super::hardware::Hardware;
+use crate::avr::fixed;
 use crate::bridge::ir::{Builder, Function, Linkage, Module};
 use crate::error::Error;
 use crate::machine::Means;
@@ -34,7 +37,7 @@ pub fn symbol(routine: &str, hardware: &Hardware) -> String {
 /// The time of the routine with this symbol, if it is one in assembly that can be told.
 pub fn routine_cycles(symbol: &str, target: &Target) -> Option<u32> {
     let name = symbol.strip_prefix(PREFIX)?;
-    let (.., code) = assembly(target).iter().find(|it| it.0 == name)?;
+    let (_, code) = in_assembly(name, target)?;
     takt_avr::routine::cycles(code, target.padded_device()?)
 }
 
@@ -46,7 +49,6 @@ pub fn supply<'m>(
     routines: &BTreeSet<String>,
 ) -> Result<Vec<Function<'m>>, Error<'m>> {
     let module = caller.module();
-    let assembly = assembly(target);
     let mut portable = Vec::new();
     for routine in routines {
         let declared = module.function(&symbol(routine, hardware));
@@ -57,8 +59,8 @@ pub fn supply<'m>(
             declared.erase();
             continue;
         }
-        match assembly.iter().find(|(name, ..)| name == routine) {
-            Some((_, text, _)) => {
+        match in_assembly(routine, target) {
+            Some((text, _)) => {
                 define_in_assembly(declared, text);
                 adopt(declared, caller);
             }
@@ -72,7 +74,19 @@ pub fn supply<'m>(
             .function(name)
             .filter(|routine| is_linked && routine.has_body());
         let message = || format!("the plugin lacks its routine `{name}`; this is a bug in Takt");
-        let routine = routine.ok_or_else(|| Error::at_location(caller, None, message()))?;
+        let missing = || match name
+            .strip_prefix(PREFIX)
+            .and_then(|it| fixed_in(it, target))
+        {
+            Some(reg) => fixed::needs(
+                caller,
+                None,
+                reg,
+                &format!("Takt's routine `{name}` uses it"),
+            ),
+            None => Error::at_location(caller, None, message()),
+        };
+        let routine = routine.ok_or_else(missing)?;
         adopt(routine, caller);
         if hardware.is_hardened {
             Means::Hardened.apply_to(routine);
@@ -115,6 +129,22 @@ fn bitcode(target: &Target, hardware: &Hardware) -> &'static [u8] {
     }
 }
 
+/// The text and the code. One that touches a fixed register gives way to the portable
+/// routine, if there is one.
+fn in_assembly(name: &str, target: &Target) -> Option<(&'static str, &'static [u8])> {
+    let &(_, text, code) = assembly(target).iter().find(|it| it.0 == name)?;
+    fixed_in(name, target).is_none().then_some((text, code))
+}
+
+/// A fixed register that the routine in assembly touches.
+fn fixed_in(name: &str, target: &Target) -> Option<Reg> {
+    let fixed = Some(target.fixed_registers()).filter(|it| !it.is_empty())?;
+    let (.., code) = assembly(target).iter().find(|it| it.0 == name)?;
+    (takt_avr::routine::touched(code) & fixed)
+        .registers()
+        .next()
+}
+
 /// The assembly versions need `movw` and all 32 registers.
 fn assembly(target: &Target) -> Assembly {
     if !target.is_avr() || !target.has("movw") {
@@ -143,6 +173,7 @@ fn adopt(routine: Function, caller: Function) {
         "target-features",
         "tune-cpu",
         "use-soft-float",
+        crate::avr::reserve::FIXED,
     ] {
         match caller.string_attribute(key) {
             Some(value) => routine.set_string_attribute(key, &value),
