@@ -54,6 +54,11 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
     (Stage::CodeGeneration, "takt-timed", timed::run),
     (
         Stage::CodeGeneration,
+        "takt-avr-computed-goto",
+        avr::fixes::computed_goto::number_labels,
+    ),
+    (
+        Stage::CodeGeneration,
         "takt-flow-marks",
         machine::flow::lower,
     ),

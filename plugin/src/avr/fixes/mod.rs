@@ -1,5 +1,6 @@
 //! Repairs wrong code from LLVM's AVR back end, in every function, marked or not.
 
+pub mod computed_goto;
 pub mod dynamic_stack;
 pub mod stack_arguments;
 

@@ -70,11 +70,15 @@ impl<'m> Block<'m> {
         unsafe { Self::wrap(ffi::takt_split_block(self.0, first.raw())) }
     }
 
+    /// What `&&label` gives.
+    pub fn address(self) -> Value<'m> {
+        unsafe { Value::wrap(LLVMBlockAddress(self.function().raw(), self.0)) }
+    }
+
     /// Takes the block's address, after which no pass merges it into the one before.
     pub fn keep_apart(self) {
-        let function = self.function();
+        let (function, address) = (self.function(), self.address());
         unsafe {
-            let address = Value::wrap(LLVMBlockAddress(function.raw(), self.0));
             // An address counts only if it has a use, and this section is never written.
             let holder = function.module().add_global("", address, Linkage::Internal);
             LLVMSetSection(holder.value().raw(), c"llvm.metadata".as_ptr());
