@@ -14,7 +14,7 @@ use crate::target::Target;
 /// The work that fits a second, of which a first look at each byte of code takes some. The
 /// functions share the rest, which is never less than the last figure.
 const WHOLE_PROGRAM: u64 = 700_000;
-const PER_BYTE: u64 = 20;
+const PER_BYTE: u64 = 28;
 const LEAST_SHARED: u64 = 100_000;
 /// An entry point gets as much as this many other functions.
 const ENTRY_POINT_SHARES: u64 = 20;

@@ -24,6 +24,13 @@ impl Span {
         }
     }
 
+    /// Whether a loop with these runs may end at once, but also run through a byte, or in some
+    /// steps through a word.
+    pub fn fills_a_type(self) -> bool {
+        let is_near = |count: u64| self.worst.abs_diff(count) <= 1;
+        self.best <= 2 && (is_near(1 << 8) || (13..=24).any(|bits| is_near(1 << bits)))
+    }
+
     pub(crate) fn include(self, into: &mut Option<Self>) {
         *into = Some(into.map_or(self, |known| known.join(self)));
     }

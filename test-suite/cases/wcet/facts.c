@@ -44,7 +44,7 @@
 #define APART __attribute__((noinline))
 
 volatile uint8_t port;
-volatile uint8_t text[] = "abc";
+volatile uint8_t text[5] = "abc"; // No padding follows, whose zero would end `wait`.
 uint32_t rounds = 2;
 struct { uint8_t mode; int32_t count; } settings = {0, 6};
 

@@ -143,7 +143,7 @@ impl Reporter<'_> {
         for (&header, cycle) in &timing.loops {
             let known = self.known_loop(header);
             let message = match (cycle.runs, known.refusal) {
-                (Some(runs), _) if known.claim.is_none() && fills_a_type(runs) => format!(
+                (Some(runs), _) if known.claim.is_none() && runs.fills_a_type() => format!(
                     "only the type of a counter seems to bound this loop, at {} runs; for less, {}",
                     runs.worst,
                     self.loop_remedy(header)
@@ -190,10 +190,4 @@ impl Reporter<'_> {
 fn remedy(pragma: &str, source: &Option<Source>, fact: &str) -> String {
     let debug = source.as_ref().map_or(" and build it with -g", |_| "");
     format!("{pragma}{debug}, or give --facts `{fact}`")
-}
-
-/// Whether a loop that may end at once may also run through a byte, or in some steps through a word.
-fn fills_a_type(runs: wcet::Span) -> bool {
-    let is_near = |count: u64| runs.worst.abs_diff(count) <= 1;
-    runs.best <= 2 && (is_near(1 << 8) || (13..=24).any(|bits| is_near(1 << bits)))
 }

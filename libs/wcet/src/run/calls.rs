@@ -12,9 +12,11 @@ use crate::{Assumption, Problem};
 
 /// Following a callee that takes no more work is cheaper than looking for its summary.
 const TRIVIAL_WORK: u64 = 150;
+/// A callee that takes more is not followed only to see whether its problems are the caller's too.
+const COSTLY_WORK: u64 = 5_000;
 /// Enough for a recursion on a byte.
 const DEEPEST_RECURSION: usize = 300;
-/// Past its allowance, a run follows only callees that have no bound of their own, and only this far.
+/// Past its allowance, a run follows only callees that have no useful bound of their own, and only this far.
 const RESERVE: u64 = 30_000;
 
 impl Run<'_, '_> {
@@ -72,7 +74,9 @@ impl Run<'_, '_> {
             return states.into_iter().map(|state| (None, state)).collect();
         };
         let problems = &general.observed.problems;
-        let may_gain_bound = has_reserve && !problems.is_subset(&self.around.observed.problems);
+        let may_gain_bound = has_reserve
+            && (!problems.is_subset(&self.around.observed.problems)
+                || self.around.observed.problems.is_empty() && general.is_loose());
         let is_routine = general.is_routine()
             && general.work > TRIVIAL_WORK
             && !problems.iter().any(|it| matches!(it, Problem::Target(_)));
@@ -89,8 +93,10 @@ impl Run<'_, '_> {
         let is_affordable = self.work + general.work * states.len() as u64 <= self.allowance;
         // Behind one open pointer, the callee's own open pointers would multiply the paths.
         let observed = &self.around.observed;
-        let is_in_vain = observed.has_open_pointer() && general.observed.is_hopeless()
-            || observed.is_hopeless() && problems.is_empty();
+        let is_in_vain =
+            self.is_frugal() && general.observed.has_stubborn_loop && general.work > COSTLY_WORK
+                || observed.has_open_pointer() && general.observed.is_hopeless()
+                || (observed.is_hopeless() || self.is_frugal()) && problems.is_empty();
         if !is_routine
             && !is_in_vain
             && !general.rests_on_restrictions_of(callee)

@@ -1,6 +1,7 @@
 //! Unrolls a loop for as long as that is cheap, and has the rest of it solved.
 
 use super::paths::{Activation, Pending, Place, Run};
+use crate::domain::{Byte, Knowledge, Value};
 use crate::state::State;
 use crate::{Assumption, LoopTiming, Problem, Span};
 
@@ -8,6 +9,8 @@ use crate::{Assumption, LoopTiming, Problem, Span};
 const MOST_OPEN_RUNS: u64 = 300;
 /// One that it cannot end, this often.
 const MOST_RUNS: u64 = 2_100;
+/// By this run it shows whether unrolling follows anything that is known.
+const RUNS_TO_TELL: u64 = 3;
 /// A loop that cannot be solved gets the runs to shift a word out.
 const RUNS_TO_SHIFT: u64 = 72;
 /// Once a run has no bound in any case, those may take only this much work.
@@ -45,7 +48,11 @@ impl Run<'_, '_> {
                 },
             )
         });
-        let stated = stated.filter(|it| !self.analyser.disproved.contains(&it.1));
+        let stated = stated.filter(|it| !self.analyser.beliefs.ignores(it.1, &self.callers));
+        let first = inside.values().flatten().next();
+        let known_in_callee = first
+            .filter(|_| self.callers.len() > 1)
+            .map(|it| it.knowledge.clone());
         let mut execution = Execution {
             header,
             end: cycle.end,
@@ -90,11 +97,30 @@ impl Run<'_, '_> {
                     is_hopeless
                         || execution.runs >= most_runs
                         || execution.runs >= 2
-                            && (self.work > allowance || self.around.observed.is_hopeless())
+                            && (self.work > allowance
+                                || self.around.observed.is_hopeless()
+                                || self.is_frugal() && !execution.exits.is_empty())
                 }
             };
             if execution.runs == 1 && is_at_header && !execution.exits.is_empty() {
                 early = Some((execution.clone(), inside.clone()));
+            }
+            let is_adrift = |earlier: &(Execution, Pending)| !moves_known_word(&earlier.1, &inside);
+            if !is_due
+                && !has_tried
+                && is_at_header
+                && execution.runs == RUNS_TO_TELL
+                && early.as_ref().is_some_and(is_adrift)
+            {
+                let observed = self.around.observed.clone();
+                let solution = self.solve(activation, &execution, &inside, stated);
+                if solution.outlasts_unrolling(MOST_OPEN_RUNS) {
+                    is_bounded = solution.is_bounded();
+                    self.around.observed.has_stubborn_loop |= !is_bounded;
+                    self.leave(&mut execution, solution);
+                    break;
+                }
+                self.around.observed = observed;
             }
             if is_due && is_at_header {
                 let mut solution = self.solve(activation, &execution, &inside, stated);
@@ -147,9 +173,12 @@ impl Run<'_, '_> {
             .take()
             .filter(|_| execution.exits.is_empty() && is_complete && cycle.has_exit)
         {
-            self.analyser.disprove(wrong, address);
+            let chain = known_in_callee
+                .filter(|it| self.restricts_arguments(it))
+                .map(|_| self.callers.clone());
+            self.analyser.beliefs.doubt(wrong, chain, Some(address));
         } else if !is_bounded && execution.exits.is_empty() {
-            self.analyser.reinstate(address);
+            self.analyser.beliefs.reinstate(address);
         }
         // A loop that could end but does not is waiting for something, not halting the program.
         if !is_bounded && (cycle.has_exit || !execution.exits.is_empty()) {
@@ -183,6 +212,20 @@ impl Run<'_, '_> {
         }
     }
 
+    /// Whether a path with this knowledge is taken only for some arguments of the outermost function.
+    fn restricts_arguments(&self, knowledge: &Knowledge) -> bool {
+        let layout = self.around.layout;
+        let arguments = &self.around.entry_registers[layout.arguments.clone()];
+        let sizes = [1, 2, 4].into_iter().filter(|&it| it >= layout.unit);
+        let words = sizes.flat_map(|size| {
+            let step = size.min(layout.word).into();
+            arguments.windows(size.into()).step_by(step)
+        });
+        words
+            .map(Value::join)
+            .any(|it| knowledge.range(&it) != Knowledge::default().range(&it))
+    }
+
     /// Runs the body once. Gives the paths that are back at the header, and those that left.
     pub fn iterate(
         &mut self,
@@ -212,4 +255,18 @@ impl Run<'_, '_> {
         }
         (back, pending)
     }
+}
+
+/// Whether a constant or the address of a local has changed, as an index into known data does.
+fn moves_known_word(earlier: &Pending, later: &Pending) -> bool {
+    let mut pairs = earlier.values().flatten().zip(later.values().flatten());
+    pairs.any(|(before, now)| {
+        let is_known = |it: &Byte| it.word.as_constant().is_some() || it.word.is_from_frame();
+        let mut changed = now.differences(before).0.into_iter().flatten();
+        changed.any(|it| {
+            [before, now]
+                .iter()
+                .all(|state| state.get(it).is_some_and(is_known))
+        })
+    })
 }

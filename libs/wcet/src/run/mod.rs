@@ -1,5 +1,6 @@
 //! Analyses functions, in passes that follow more and more paths apart.
 
+mod beliefs;
 mod calls;
 mod cyclic;
 mod loops;
@@ -25,7 +26,8 @@ use crate::enumeration::Notes;
 use crate::graph::Graph;
 use crate::processor::{Flow, Processor};
 use crate::state::Distance;
-use crate::{Assumption, Facts, Problem, Program, Storage, Timing};
+use crate::{Facts, Problem, Program, Storage, Timing};
+use beliefs::Beliefs;
 use observed::Writes;
 use paths::Run;
 use summary::{Context, Summary};
@@ -39,6 +41,8 @@ impl Effort {
     pub const THOROUGH: Self = Self(2_000_000);
     /// For a function that is only a callee.
     pub const QUICK: Self = Self(10_000);
+    /// For a callee that has no bound at the first look.
+    const RESCUE: Self = Self(20_000);
     /// For one call of an arithmetic routine.
     const ROUTINE: Self = Self(60_000);
 }
@@ -103,9 +107,7 @@ pub struct Analyser<'a> {
     volatile: Writes,
     volatile_registers: u128,
     followed: Rc<[Range<u64>]>,
-    disproved: BTreeSet<Assumption>,
-    /// All that were ever taken for disproved, with the header of the loop that seemed to show it.
-    doubted: BTreeMap<Assumption, u64>,
+    beliefs: Beliefs,
     /// The instructions that may still be spent on routines in the contexts of their calls.
     routine_effort: u64,
     /// Only in a survey for enumeration, which follows no recursion.
@@ -128,8 +130,7 @@ impl<'a> Analyser<'a> {
             volatile: Writes::everything(),
             volatile_registers: 0,
             followed: followed_variables(program, facts),
-            disproved: BTreeSet::new(),
-            doubted: BTreeMap::new(),
+            beliefs: Beliefs::default(),
             routine_effort: 0,
             notes: None,
             times_loop_paths: false,
@@ -196,7 +197,7 @@ impl<'a> Analyser<'a> {
             })),
             worst_path: exit.map(|exit| exit.trace.steps()).unwrap_or_default(),
             assumptions: observed.assumptions.clone(),
-            disproved: self.disproved.clone(),
+            disproved: self.beliefs.disproved(),
             problems,
         }
     }
@@ -248,7 +249,7 @@ impl<'a> Analyser<'a> {
         let effort = if best.observed.problems.is_empty() {
             effort.0
         } else {
-            effort.0.max(2 * Effort::QUICK.0)
+            effort.0.max(Effort::RESCUE.0)
         };
         let mut spent = best.work;
         let mut has_improved = true;
@@ -257,6 +258,7 @@ impl<'a> Analyser<'a> {
             let limit = effort.saturating_sub(spent) / if pass.paths == last.paths { 1 } else { 2 };
             if best.is_exact()
                 || best.observed.is_hopeless()
+                || best.observed.has_stubborn_loop && effort <= Effort::RESCUE.0
                 || !best.has_merged
                 || 2 * best.work > limit
                 || pass.paths == last.paths && !has_improved
@@ -278,23 +280,6 @@ impl<'a> Analyser<'a> {
         Summary { spent, ..best }
     }
 
-    fn disprove(&mut self, bound: Assumption, header: u64) {
-        if self.doubted.insert(bound, header).is_none() {
-            self.disproved.insert(bound);
-        }
-    }
-
-    /// A path on which the loop never ends disproves nothing: it is what its bound rules out.
-    fn reinstate(&mut self, header: u64) {
-        self.disproved
-            .retain(|it| self.doubted.get(it) != Some(&header));
-    }
-
-    /// Changes whenever a stated bound is disproved or reinstated.
-    fn beliefs(&self) -> (usize, usize) {
-        (self.doubted.len(), self.disproved.len())
-    }
-
     /// `None` if it would take more than `limit` instructions.
     fn pass(
         &mut self,
@@ -305,9 +290,9 @@ impl<'a> Analyser<'a> {
         limit: u64,
     ) -> Option<Summary> {
         loop {
-            let beliefs = self.beliefs();
+            let revision = self.beliefs.revision();
             let summary = Run::summarise(self, entry, context, pass, allowance, limit);
-            if self.beliefs() == beliefs {
+            if self.beliefs.revision() == revision {
                 return summary;
             }
         }

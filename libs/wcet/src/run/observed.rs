@@ -64,6 +64,8 @@ impl Writes {
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub problems: BTreeSet<Problem>,
+    /// Whether one of those is a loop that follows nothing known, as a wait or a walk along a list.
+    pub has_stubborn_loop: bool,
     pub assumptions: BTreeSet<Assumption>,
     pub loops: BTreeMap<u64, LoopTiming>,
     pub routes: RouteTimes,
@@ -109,6 +111,7 @@ impl Observed {
     /// Takes over what a callee noted and that does not depend on where it is called.
     pub fn include(&mut self, callee: &Self) {
         self.problems.extend(&callee.problems);
+        self.has_stubborn_loop |= callee.has_stubborn_loop;
         self.assumptions.extend(&callee.assumptions);
         callee
             .loops

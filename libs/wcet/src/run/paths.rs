@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::machine::{Machine, Surroundings};
 use super::observed::Observed;
 use super::summary::{Context, Exit, Summary};
-use super::{Analyser, Pass};
+use super::{Analyser, Effort, Pass};
 use crate::domain::{self, Condition, Knowledge, Relation, Value};
 use crate::graph::{Block, FoundEdges, Graph};
 use crate::processor::{Flow, Outcome};
@@ -132,6 +132,17 @@ impl<'r, 'a> Run<'r, 'a> {
         }
     }
 
+    /// Whether this is a quick look at a function that has turned out to have no bound. All that is
+    /// left to find is its other problems. One that never returns still has its loops to report.
+    pub fn is_frugal(&self) -> bool {
+        let blocks = || self.analyser.graphs[&self.callers[0]].blocks.iter();
+        !self.around.observed.problems.is_empty()
+            && self.allowance <= Effort::RESCUE.0
+            && blocks()
+                .rev()
+                .any(|it| matches!(it.end().flow, Flow::Return))
+    }
+
     /// Also for the inner activations of a recursion that has turned out to have no bound.
     pub fn is_given_up(&self) -> bool {
         let is_inner = |depth: usize| self.callers[..depth].contains(&self.callers[depth]);
@@ -191,6 +202,7 @@ impl<'r, 'a> Run<'r, 'a> {
                 break pending;
             }
             // A loop may have lacked a bound only because its exit was not yet known.
+            self.around.observed.has_stubborn_loop &= !problems.is_empty();
             self.around.observed.problems = problems;
             let mut edges = self.analyser.graphs[&entry].found.clone();
             activation
@@ -434,7 +446,7 @@ impl<'r, 'a> Run<'r, 'a> {
                     state.set_word(&word(counter), &Value::constant(4, 0));
                     true
                 }
-                _ if self.analyser.disproved.contains(&assumption) => true,
+                _ if self.analyser.beliefs.ignores(assumption, &self.callers) => true,
                 Mark::Count { counter, max } => state.word(&word(counter)).is_none_or(|count| {
                     state.set_word(&word(counter), &count.plus(1));
                     let is_allowed =

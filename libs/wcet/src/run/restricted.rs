@@ -32,7 +32,8 @@ impl Analyser<'_> {
             return;
         };
         if bound.cycles < exit.time.best {
-            return self.disproved.extend(bound.assumptions);
+            let bounds = bound.assumptions.into_iter();
+            return bounds.for_each(|it| self.beliefs.doubt(it, None, None));
         }
         let was_bounded = observed.problems.is_empty();
         if was_bounded && exit.time.worst <= bound.cycles {
@@ -57,6 +58,7 @@ impl Analyser<'_> {
             observed.writes = surveyed.writes;
         }
         observed.problems.clear();
+        observed.has_stubborn_loop = false;
         for timing in surveyed.loops.values_mut() {
             (timing.cycles, timing.iteration) = (None, None);
         }
@@ -87,14 +89,16 @@ impl Analyser<'_> {
             summaries: FxHashMap::default(),
             volatile: self.volatile.clone(),
             followed: self.followed.clone(),
-            disproved: self.disproved.clone(),
-            doubted: self.doubted.clone(),
+            beliefs: self.beliefs.clone(),
             notes: None,
             ..*self
         };
         let found = |it: &Analyser| {
             let edges = it.graphs.values().flat_map(|graph| graph.found.values());
-            (edges.map(BTreeSet::len).sum::<usize>(), it.beliefs())
+            (
+                edges.map(BTreeSet::len).sum::<usize>(),
+                it.beliefs.revision(),
+            )
         };
         // All that is noted must speak of the same loops, and rest on the same bounds.
         let (observed, stack_bytes) = loop {

@@ -64,6 +64,11 @@ impl Solution {
         self.is_ring && self.last.is_some_and(|last| last < runs)
     }
 
+    /// Whether the loop is likely to be still going after so many runs.
+    pub fn outlasts_unrolling(&self, runs: u64) -> bool {
+        !self.has_shrinking_word && self.last.is_none_or(|last| last >= runs)
+    }
+
     /// Whether a word changed in some way that the invariant cannot describe.
     pub fn may_end_by_unrolling(&self) -> bool {
         self.has_shrinking_word
@@ -236,6 +241,8 @@ impl Invariant {
                 continue;
             };
             let value = match change {
+                // Its bytes stay those of whatever wider word they came from.
+                Change::Step(0) => continue,
                 Change::Step(step) => {
                     Value::sum(first.size(), 0, [(first, 1), (self.k.clone(), *step)])
                 }

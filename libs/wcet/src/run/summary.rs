@@ -128,6 +128,12 @@ impl Summary {
             .fold(0, |bits, index| bits | 1 << index)
     }
 
+    /// Whether only a counter's type bounds one of its loops, as that of `memset`.
+    pub fn is_loose(&self) -> bool {
+        let mut runs = self.observed.loops.values().filter_map(|it| it.runs);
+        runs.any(Span::fills_a_type)
+    }
+
     pub fn is_exact(&self) -> bool {
         self.observed.problems.is_empty()
             && self

@@ -132,10 +132,16 @@ impl State {
         for &location in words.iter().flatten() {
             self.memory.weaken_like(location, &other.memory);
         }
-        words
-            .iter()
-            .zip(&values)
-            .for_each(|(word, value)| self.set_word(word, value));
+        for (word, value) in words.iter().zip(&values) {
+            // Bytes that differ only in their use stay those of the word that they came from.
+            if !word.iter().all(|&at| {
+                self.get(at)
+                    .zip(other.get(at))
+                    .is_some_and(|(a, b)| a.is_identical(b))
+            }) {
+                self.set_word(word, value);
+            }
+        }
         self.knowledge.merge(&other.knowledge);
         for (value, range) in ranges {
             self.knowledge.narrow(&value, range);
