@@ -115,7 +115,7 @@ impl Failure {
 
     /// Whether a timed program merely has more work than its gaps hold.
     pub fn lacks_time(&self) -> bool {
-        self.explanation.contains("cycles are missing")
+        self.explanation.contains("missing: this access is due")
     }
 
     /// The message without its numbers and names, which change as a program shrinks.

@@ -7,6 +7,7 @@ pub mod bounds;
 pub mod build;
 pub mod case;
 pub mod compare;
+pub mod examples;
 pub mod fuzz;
 pub mod generator;
 pub mod grammar;

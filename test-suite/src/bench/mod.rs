@@ -3,6 +3,7 @@
 pub mod compile_time;
 pub mod cost;
 pub mod search;
+pub mod threads;
 pub mod wcet;
 
 use crate::tools::suite_path;

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use takt_test_suite::bench::{Benchmark, compile_time, cost, wcet};
+use takt_test_suite::bench::{Benchmark, compile_time, cost, threads, wcet};
 use takt_test_suite::build::Level;
 
 /// Measures what single-path code costs
@@ -34,6 +34,8 @@ enum Area {
     Wcet,
     /// TAKT_CONSTANT_TIME on AVR, against the slowest ordinary run and its bound
     ConstantTime,
+    /// Integrated threads against interrupt handlers, and the bus examples
+    Threads,
     CompileTime,
 }
 
@@ -62,6 +64,13 @@ fn bench(arguments: Arguments) -> Result<()> {
             Area::Targets => cost::others(&benchmarks, level(Level::SPEED), folder)?,
             Area::Wcet => wcet::report(&benchmarks, level(Level::SIZE), folder)?,
             Area::ConstantTime => cost::constant_time(&benchmarks, level(Level::SIZE), folder)?,
+            Area::Threads => {
+                let is_chosen = |it: &&Benchmark| {
+                    !arguments.only.is_empty() || threads::SECONDARIES.contains(&&*it.name)
+                };
+                let secondaries = Vec::from_iter(benchmarks.iter().filter(is_chosen));
+                threads::report(&secondaries, level(Level::SIZE), folder)?;
+            }
             Area::CompileTime => compile_time::report(folder)?,
         }
         println!();
