@@ -47,7 +47,7 @@ impl<'m> Threads<'m> {
         mut reserved: Locations,
     ) -> Outcome<'m, Secondary> {
         if self.secondaries.len() > 1 {
-            reserved |= turn_counter();
+            reserved |= turn_counter(loader.machine);
         }
         compile::open(loader, &self.secondaries, self.machine, |it| {
             reserve(it, reserved)

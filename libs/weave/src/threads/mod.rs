@@ -102,7 +102,12 @@ impl Loader<'_> {
         }
         let servers = &mut (0..);
         threads.iter_mut().for_each(|it| mark_servers(it, servers));
-        let code = dispatch::merge(threads, turn_counter(), &mut storage, &mut self.names)?;
+        let code = dispatch::merge(
+            threads,
+            turn_counter(self.machine),
+            &mut storage,
+            &mut self.names,
+        )?;
         Ok(Secondary {
             code,
             effort,

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use takt_avr::{Locations, Pointer, Reg};
+use takt_avr::{Locations, Pointer};
 use takt_record::partition::{Class, Partition, Share, Slowdown};
 
 use super::effort::Effort;
@@ -18,7 +18,7 @@ use super::{Integration, Primary, Secondary, trace};
 use crate::Loader;
 use crate::code::Code;
 use crate::error::Error;
-use crate::machine::registers;
+use crate::machine::{Machine, registers};
 use crate::nesting::Cycle;
 use crate::op::NO_LINE;
 
@@ -401,6 +401,7 @@ fn neighbours(partition: Partition) -> impl Iterator<Item = Partition> {
 }
 
 /// The register that several secondaries keep free for their turns.
-pub fn turn_counter() -> Locations {
-    Reg::new(15).into_iter().collect()
+pub fn turn_counter(machine: Machine) -> Locations {
+    let lower = (registers(2..16) - machine.fixed).registers();
+    lower.last().into_iter().collect()
 }

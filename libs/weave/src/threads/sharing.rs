@@ -61,6 +61,8 @@ pub struct Sharing {
     pub count: Reg,
     /// The secondary's flags.
     pub flags: Reg,
+    /// An upper register to use, and restore, where none is dead.
+    borrowed: Reg,
     pub primary: Locations,
     pub secondary: Locations,
 }
@@ -197,6 +199,9 @@ impl Sharing {
             state,
             count,
             flags,
+            borrowed: (primary.machine.registers().registers().last())
+                .filter(|it| it.is_upper())
+                .ok_or(Error::NoRegister)?,
             primary: explicit(&body, Op::writes) - shared,
             secondary: secondary.used - shared,
         })
@@ -247,7 +252,7 @@ impl Sharing {
             _ if d.is_upper() => vec![ldi(d)],
             Some(dead) => through(dead).to_vec(),
             None => {
-                let any = Reg::all().next_back().expect("there are 32");
+                let any = self.borrowed;
                 [Op::new(Instruction::Push(any), line)]
                     .into_iter()
                     .chain(through(any))
