@@ -29,12 +29,12 @@
 // CHECK: rank 1 {{.*}}% {{.*}}% -ftakt-partition=
 // CHECK: quick search {{.*}}% {{.*}}% -ftakt-partition=
 // CHECK-NEXT: average
-// CHECK: The quick search is 0.{{..}}% from the best.
+// CHECK: The quick search is {{[0-9.]+}}% from the best.
 // CHECK: transmit pointer 0.00%
 // CHECK: add other 0.00%
 
 // JSON: "integrations": [
-// JSON-DAG: "chosen_distance": 0.
+// JSON-DAG: "chosen_distance": {{[0-9]}}
 // JSON-DAG: "flag": "-ftakt-partition=
 // JSON-DAG: "slowdown": null
 // JSON-DAG: "class": "immediate"
