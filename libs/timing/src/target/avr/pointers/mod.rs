@@ -138,7 +138,10 @@ impl Words {
         let sites = Vec::from_iter(origins.immediates.iter().copied());
         let by_function = sites.chunk_by(|&a, &b| listing.starts[a] == listing.starts[b]);
         let loaded = by_function.flat_map(|sites| {
-            let span = sites[0]..=sites[sites.len() - 1];
+            // What follows the last one tells whether it is only passing through its register.
+            let start = listing.starts[sites[0]];
+            let span =
+                (sites[0]..listing.starts.len()).take_while(|&at| listing.starts[at] == start);
             let matters = |at: &usize| {
                 origins.immediates.contains(at)
                     || !matches!(listing.instructions[*at], Instruction::Immediate { .. })
