@@ -1,6 +1,6 @@
 // `ldi` cannot load r14 and r15, so both bytes of an address pass through one other register.
 // RUN: takt-cc -mmcu=atmega328p %s -o %t && takt wcet %t choose | FileCheck %s
-
+// CHECK: worst case 26 cycles
 
 .macro function name
   .global \name
