@@ -54,7 +54,7 @@ static bool send_pulse(bool is_active, bool is_long) {
 
 /* Fails when it loses the arbitration. */
 static bool bus_send(const struct message *message) {
-  await_quiet(300 / SAMPLE_US + 1);
+  await_quiet(300 / SAMPLE_US + 2);
   takt_after(US(2));
   PORTB |= TX;
   takt_after(US(200 - 32));

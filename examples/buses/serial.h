@@ -10,8 +10,14 @@ static inline void serial_open(void) {
   UCSR0B = _BV(RXEN0) | _BV(TXEN0);
 }
 
-/* Looks at least once in the time of a byte. */
 static inline uint8_t serial_read(void) {
+  while (!(UCSR0A & _BV(RXC0))) {
+  }
+  return UDR0;
+}
+
+/* Is proved to look at least once in the time of a byte. */
+static inline uint8_t serial_read_promptly(void) {
   while (!(UCSR0A & _BV(RXC0)))
     takt_latency(10 * F_CPU / BAUD);
   return UDR0;

@@ -18,7 +18,7 @@ static void show(void) { ws2812_show(frames[shown], LEDS); }
 static void receive(void) {
   uint8_t *bytes = (uint8_t *)frames[!shown];
   for (uint8_t i = 0; i < sizeof *frames; i++)
-    bytes[i] = serial_read();
+    bytes[i] = serial_read_promptly();
 }
 
 int main(void) {

@@ -50,7 +50,7 @@ pub enum Mark {
     Drop,
     /// Where the primary goes on after a coroutine call.
     Leaf,
-    /// Ends the life of the arithmetic flags, which a read of SREG would prolong.
+    /// Ends the life of the flags that a read of SREG does not need, and would prolong.
     DeadFlags,
     /// Between these two, the primary's frame stands and the secondary may run.
     Spawn,

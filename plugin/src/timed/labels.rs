@@ -105,11 +105,16 @@ pub fn define_marks<'f>(function: Function<'f>, _: TargetMachine<'f>) -> Result<
 
 pub fn describe_instructions<'f>(
     function: Function<'f>,
-    _: TargetMachine<'f>,
+    machine: TargetMachine<'f>,
 ) -> Result<(), Error<'f>> {
     if !is_apart(function.ir()) {
         return Ok(());
     }
+    let temporary = if crate::target::Target::of(function.ir(), machine)?.has("tinyencoding") {
+        "R16"
+    } else {
+        "R0"
+    };
     // LLVM forgets what a load with an increment reads, and takes it for volatile.
     let is_polled =
         |it: &Value| it.is(Opcode::Load) && it.is_volatile() && !it.operand(0).is_constant();
@@ -145,12 +150,11 @@ pub fn describe_instructions<'f>(
         } else if instruction.name() == "INRdA"
             && instruction.immediate(1) == i64::from(Port::SREG.0)
         {
-            // LLVM saves the flags in the temporary register. C can only mean the interrupt flag.
-            if !matches!(
-                function.register_name(instruction.register(0)),
-                "R0" | "R16"
-            ) {
+            // C can only mean the interrupt flag. LLVM saves all flags, in the temporary register.
+            if properties.describes_memory {
                 define(instruction, Label::Plain);
+            } else if function.register_name(instruction.register(0)) != temporary {
+                define(instruction, Label::Capture);
             }
         } else if (properties.loads || properties.stores)
             && is_plain

@@ -35,8 +35,11 @@ pub trait Bus: Peer + Default {
     fn received(&mut self, device: &Waveform, end: u64) -> Vec<Message>;
 }
 
-/// One test for each direction and secondary that is named.
+/// One test for each direction and secondary.
 macro_rules! node_tests {
+    ($bus:ty) => {
+        crate::node::node_tests!($bus: sends_for_bridge sends_for_pid receives_for_bridge receives_for_pid);
+    };
     ($bus:ty: $($name:ident)*) => {$(
         #[test]
         fn $name() -> anyhow::Result<()> {
@@ -65,6 +68,25 @@ fn sender<B: Bus>(rng: &mut Rng) -> Rig<B> {
     let mut bus = B::default();
     bus.compete(rng);
     Rig::new(bus, B::RESTING_OUTPUT)
+}
+
+pub fn sends_for_bridge<B: Bus>() -> Result<()> {
+    let mut rng = Rng::with_seed(1);
+    let mut board = rig::board(B::EXAMPLE.with(&["SEND"]))?;
+    let (mut rig, mut messages, mut end) = (sender::<B>(&mut rng), Vec::new(), 0);
+    for _ in 0..3 {
+        let burst = [(); BURST].map(|()| B::message(&mut rng));
+        end = rig.send_serial(
+            &mut board,
+            lines(&burst).as_bytes(),
+            B::EXAMPLE.hertz / BAUD,
+        );
+        end += BURST as u64 * B::MESSAGE_TIME;
+        rig.run(&mut board, end)?;
+        messages.extend(burst);
+    }
+    assert_eq!(rig.peer.received(&rig.output, end), messages);
+    Ok(())
 }
 
 pub fn sends_for_pid<B: Bus>() -> Result<()> {

@@ -14,6 +14,8 @@ const ADCL: u16 = 0x78;
 const ADCH: u16 = 0x79;
 const UCSR0A: u16 = 0xc0;
 pub const UDR0: u16 = 0xc6;
+/// simavr's UART takes this long for a byte, as with two stop bits.
+const SERIAL_BITS: u64 = 11;
 
 /// The rest of the bus.
 pub trait Peer {
@@ -34,6 +36,8 @@ pub struct Rig<P> {
     /// Of the other peripherals.
     pub transfers: Vec<Transfer>,
     conversions: u64,
+    /// When each byte for the UART starts.
+    serial_starts: Vec<u64>,
 }
 
 /// Builds the example, whose gaps `takt verify` must prove.
@@ -57,13 +61,32 @@ impl<P: Peer> Rig<P> {
             output: Waveform::resting_at(resting_output),
             transfers: Vec::new(),
             conversions: 0,
+            serial_starts: Vec::new(),
         }
+    }
+
+    /// Sends the bytes to the UART without a pause, and gives the cycle at which they end.
+    pub fn send_serial(&mut self, board: &mut Board, bytes: &[u8], bit: u64) -> u64 {
+        let mut cycle = board.cycle() + 1000;
+        for &byte in bytes {
+            board.send_serial(cycle, byte);
+            self.serial_starts.push(cycle);
+            cycle += SERIAL_BITS * bit;
+        }
+        cycle
     }
 
     pub fn run(&mut self, board: &mut Board, end: u64) -> Result<()> {
         let result = board.run(self, end);
         let result = result.map_err(|error| located(error, board.program()))?;
         ensure!(result.is_none(), "main returns");
+
+        // simavr buffers 64 bytes, and the device only two.
+        let reads = Vec::from_iter(self.accesses(Direction::Read, UDR0));
+        for (index, &overrun) in self.serial_starts.iter().skip(3).enumerate() {
+            let read = reads.get(index).map_or(end, |read| read.cycle);
+            ensure!(read <= overrun, "the UART overruns at byte {index}");
+        }
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 use crate::rig::{self, Rig};
 use crate::waveform::Waveform;
 use anyhow::Result;
-use takt_test_suite::examples::{Example, WS2812};
+use takt_test_suite::examples::{Example, WS2812, WS2812_SERIAL};
 
 const LEDS: usize = 30;
 
@@ -43,6 +43,17 @@ fn shows_gradient(example: Example) -> Result<()> {
     Ok(())
 }
 
+fn shows_what_the_uart_receives(example: Example) -> Result<()> {
+    let (mut board, mut rig) = (rig::board(example)?, Rig::new(Waveform::default(), 0));
+    let mut bytes = vec![0; 3 * 3 * LEDS];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    let end = rig.send_serial(&mut board, &bytes, example.hertz / 250_000);
+    rig.run(&mut board, end + example.hertz / 500)?;
+    let frames = frames(&rig.output, example.hertz)?;
+    assert_eq!(frames.concat(), [vec![0; 3 * LEDS], bytes].concat());
+    Ok(())
+}
+
 #[test]
 fn gradient_at_8_mhz() -> Result<()> {
     shows_gradient(WS2812.at(8))
@@ -51,4 +62,9 @@ fn gradient_at_8_mhz() -> Result<()> {
 #[test]
 fn gradient_at_16_mhz() -> Result<()> {
     shows_gradient(WS2812.at(16))
+}
+
+#[test]
+fn beside_uart_at_16_mhz() -> Result<()> {
+    shows_what_the_uart_receives(WS2812_SERIAL.at(16))
 }

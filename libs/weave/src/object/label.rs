@@ -12,6 +12,8 @@ pub enum Label {
     Line(SourceLine),
     /// The next instruction's access to memory is not volatile, or its read of SREG needs no arithmetic flag.
     Plain,
+    /// The next instruction reads SREG for the result of a comparison.
+    Capture,
     /// The next instruction is a call with arguments in the registers from this one to r25.
     Arguments {
         first: u32,
@@ -34,6 +36,7 @@ impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Line(SourceLine { file, line }) => write!(f, "line.{file}.{line}"),
+            Self::Capture => f.write_str("capture"),
             Self::Plain => f.write_str("plain"),
             Self::Arguments { first } => write!(f, "arguments.{first}"),
             Self::Access { min, max } => write!(f, "access.{min}.{max}"),
@@ -55,6 +58,7 @@ impl Label {
         let numbers: Vec<u32> = parts.map(|it| it.parse().ok()).collect::<Option<_>>()?;
         Some(match (kind, &numbers[..]) {
             ("line", &[file, line]) => Self::Line(SourceLine { file, line }),
+            ("capture", []) => Self::Capture,
             ("plain", []) => Self::Plain,
             ("arguments", &[first]) => Self::Arguments { first },
             ("access", &[min, max]) => Self::Access { min, max },
@@ -69,7 +73,10 @@ impl Label {
     }
 
     pub(super) fn takes_space(self) -> bool {
-        !matches!(self, Self::Line(_) | Self::Plain | Self::Arguments { .. })
+        !matches!(
+            self,
+            Self::Line(_) | Self::Plain | Self::Capture | Self::Arguments { .. }
+        )
     }
 
     /// `unique` holds no dot, and differs between the labels of a file.

@@ -146,10 +146,18 @@ impl Lifter<'_, '_> {
                     port: Port::SREG, ..
                 },
                 _,
-            ) if labels.contains(&Label::Plain) => {
+            ) if labels
+                .iter()
+                .any(|it| matches!(it, Label::Plain | Label::Capture)) =>
+            {
+                let is_capture = labels.contains(&Label::Capture);
                 let effects = Effects {
                     reads: Locations::NONE,
-                    writes: Locations::FLAGS - Flag::I,
+                    writes: if is_capture {
+                        Flag::T.into()
+                    } else {
+                        Locations::FLAGS - Flag::I
+                    },
                 };
                 vec![
                     Op::of(Action::Opaque(effects), Role::Mark(Mark::DeadFlags), line),
@@ -294,7 +302,11 @@ fn mark(label: Label, line: Line) -> Op {
         Label::Spawn => Mark::Spawn,
         Label::Join => Mark::Join,
         Label::Release => Mark::Release,
-        Label::Line(_) | Label::Plain | Label::Arguments { .. } | Label::Unreachable => {
+        Label::Line(_)
+        | Label::Plain
+        | Label::Capture
+        | Label::Arguments { .. }
+        | Label::Unreachable => {
             unreachable!("{label} is no mark")
         }
     };

@@ -10,6 +10,7 @@ use takt_avr::{Flag, ImmediateOp, Instruction, Locations, Reg, Test};
 use takt_flow::{Graph, Node};
 
 use super::effort::Effort;
+use super::storage::{Storage, load, store};
 use crate::Loader;
 use crate::code::{Block, Code, Condition, Exit};
 use crate::error::Error;
@@ -36,7 +37,11 @@ struct Shared {
 
 impl Loader<'_> {
     /// Its returns are those of the thread.
-    pub(crate) fn flat_thread(&mut self, mut code: Code) -> Result<(Code, Effort), Error> {
+    pub(crate) fn flat_thread(
+        &mut self,
+        mut code: Code,
+        storage: &mut Storage,
+    ) -> Result<(Code, Effort), Error> {
         code.split_after(|op| callee_of(op).is_some());
         // Each comes after all that it calls, unless it is recursive.
         let mut callees = IndexMap::new();
@@ -106,7 +111,9 @@ impl Loader<'_> {
             code[node].exit = Exit::Jump(shared[&callee].entry);
             shared[&callee].sites.push((node, after));
         }
-        link(&mut code, shared.into_values().collect())?;
+        link(&mut code, shared.into_values().collect(), || {
+            storage.byte(&mut self.names)
+        })?;
         Ok((code, effort))
     }
 
@@ -130,8 +137,12 @@ impl Loader<'_> {
     }
 }
 
-/// Adds the numbers and the ways back, in registers that are dead there.
-fn link(code: &mut Code, mut shared: Vec<Shared>) -> Result<(), Error> {
+/// Adds the numbers and the ways back. They use a dead register, or else borrow one.
+fn link(
+    code: &mut Code,
+    mut shared: Vec<Shared>,
+    mut spill: impl FnMut() -> Symbol,
+) -> Result<(), Error> {
     shared.retain(|it| !it.sites.is_empty());
     let mut trees = Vec::new();
     for Shared { back, sites, .. } in &shared {
@@ -156,47 +167,60 @@ fn link(code: &mut Code, mut shared: Vec<Shared>) -> Result<(), Error> {
         trees.push(tests);
     }
     let (live, used) = (code.live(), code.used());
-    let pick = |node: Node, is_wanted: fn(Reg) -> bool| {
-        let dead =
-            (code.machine.registers() - live.at_entry(node) - code.machine.zero()).registers();
-        dead.filter(|&it| is_wanted(it))
-            .min_by_key(|&it| !used.contains(it))
-            .ok_or(Error::NoRegister)
+    let usable = code.machine.registers() - code.machine.zero();
+    let borrowed = usable.registers().last().expect("there are registers");
+    // With where its value waits meanwhile.
+    let mut pick = |node: Node, is_wanted: fn(Reg) -> bool| {
+        let dead = (usable - live.at_entry(node))
+            .registers()
+            .filter(|&it| is_wanted(it));
+        dead.min_by_key(|&it| !used.contains(it))
+            .map_or_else(|| (borrowed, Some(spill())), |it| (it, None))
     };
-    let registers = shared
-        .iter()
-        .map(|it| Ok((pick(it.entry, Reg::is_upper)?, pick(it.back, |_| true)?)));
-    let registers: Vec<(Reg, Reg)> = registers.collect::<Result<_, Error>>()?;
     for (
-        (
-            Shared {
-                back,
-                pushes,
-                sites,
-                ..
-            },
-            tests,
-        ),
-        (number, r),
-    ) in shared.iter().zip(trees).zip(registers)
+        Shared {
+            entry,
+            back,
+            pushes,
+            sites,
+        },
+        tests,
+    ) in shared.into_iter().zip(trees)
     {
+        let ((number, home), (r, home_of_r)) = (pick(entry, Reg::is_upper), pick(back, |_| true));
         for (index, &(site, _)) in sites.iter().enumerate() {
-            let load = [Instruction::immediate(
-                ImmediateOp::Ldi,
-                number,
-                index as u8,
-            )];
-            let line = code[site].line;
+            let (line, set) = (
+                code[site].line,
+                Instruction::immediate(ImmediateOp::Ldi, number, index as u8),
+            );
+            code[site]
+                .ops
+                .extend(home.map(|it| store(it, number, line)));
             code[site].ops.extend(ops(
-                load.into_iter()
-                    .chain(vec![Instruction::Push(number); *pushes]),
+                [set]
+                    .into_iter()
+                    .chain(vec![Instruction::Push(number); pushes]),
                 line,
             ));
+            code[site].ops.extend(home.map(|it| load(number, it, line)));
         }
-        code[*back].ops = ops(vec![Instruction::Pop(r); *pushes], code[*back].line);
-        for (node, bit) in tests {
+        let line = code[back].line;
+        code[back].ops = Vec::from_iter(home_of_r.map(|it| store(it, r, line)));
+        code[back]
+            .ops
+            .extend(ops(vec![Instruction::Pop(r); pushes], line));
+        for &(node, bit) in &tests {
             if let Exit::Branch { condition, .. } = &mut code[node].exit {
                 *condition = Condition::Test(Test::Bit { r, bit, set: true });
+            }
+        }
+        for from in tests.iter().map(|it| it.0).chain([back]) {
+            for to in code[from]
+                .exit
+                .targets()
+                .filter(|&to| sites.iter().any(|it| it.1 == to))
+            {
+                home_of_r.inspect(|&it| code.insert_on_edge(from, to, vec![load(r, it, line)]));
             }
         }
     }

@@ -16,18 +16,17 @@ mod pattern;
 mod positions;
 mod search;
 mod segments;
+mod servers;
 mod sharing;
 mod storage;
 mod trace;
 
 use takt_avr::{BinaryOp, Flag, Instruction, Locations, Port, Test, UnaryOp};
 use takt_flow::Graph;
-use takt_record::timed;
 
 use crate::Loader;
 use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
-use crate::nesting::cycles;
 use crate::op::{Mark, NO_LINE, Op, Role};
 use crate::schedule::{Schedule, motion};
 use effort::Effort;
@@ -95,13 +94,13 @@ impl Loader<'_> {
         let (mut threads, mut effort) = (Vec::new(), Effort::default());
         for name in names {
             let code = self.thread(name, &mut storage)?;
-            let (mut code, more) = self.flat_thread(code)?;
+            let (mut code, more) = self.flat_thread(code, &mut storage)?;
             code.tighten(code.own_registers());
             threads.push(code);
             effort = effort + more;
         }
-        let servers = &mut (0..);
-        threads.iter_mut().for_each(|it| mark_servers(it, servers));
+        let numbers = &mut (0..);
+        threads.iter_mut().for_each(|it| servers::mark(it, numbers));
         let code = dispatch::merge(
             threads,
             turn_counter(self.machine),
@@ -154,30 +153,6 @@ impl Loader<'_> {
             storage: [storage, first, second],
             share,
         })
-    }
-}
-
-/// A stated latency holds from one iteration to the next of the innermost loop that has it.
-fn mark_servers(code: &mut Code, servers: &mut std::ops::RangeFrom<u32>) {
-    let graph = code.graph();
-    let all = cycles(&graph, graph.nodes());
-    let mut exits = Vec::new();
-    for node in graph.nodes() {
-        let cycle = all.iter().rfind(|it| it.contains(node));
-        for op in &mut code[node].ops {
-            if let (Role::Mark(Mark::Latency(max)), Some(cycle)) = (op.role, cycle) {
-                let server = servers.next().expect("the numbers have no end");
-                op.role = Role::Mark(Mark::Promise(timed::Mark::Serve { server, max }));
-                exits.extend(idle::leaving(&graph, cycle).map(|it| (it, server)));
-            }
-        }
-    }
-    exits.sort();
-    for marks in exits.chunk_by(|a, b| a.0 == b.0) {
-        let dismissals = marks
-            .iter()
-            .map(|&(_, server)| Op::mark(Mark::Promise(timed::Mark::Dismiss { server }), NO_LINE));
-        code.insert_on_edge(marks[0].0.from, marks[0].0.to, dismissals.collect());
     }
 }
 

@@ -32,7 +32,7 @@ pub trait Compiler {
 const CONTROL: std::ops::Range<usize> = 2..6;
 /// The cycles of a call that no partition changes.
 const CALL_CYCLES: u32 = 12;
-/// A loop that waits counts like a gap of this many cycles, which is this much less frequent.
+/// A loop that waits counts like a gap of at most this many cycles, which is this much less frequent.
 const WAIT_CYCLES: u32 = 100;
 const WAIT_RARITY: f64 = 20.0;
 
@@ -111,10 +111,10 @@ impl Idle {
     /// Of the time in gaps, what is left if a call at each site costs `swapping` more.
     fn share(&self, swapping: impl Fn(&Site) -> u32, is_hosted: bool) -> f64 {
         let sites = self.sites.iter().map(|site| {
-            let (cycles, rarity) = if let Kind::Gap { cycles } = site.kind {
-                (cycles, 1.0)
-            } else {
-                (WAIT_CYCLES, WAIT_RARITY)
+            let (cycles, rarity) = match site.kind {
+                Kind::Gap { cycles } => (cycles, 1.0),
+                Kind::Edge { cycles, .. } => (cycles.min(WAIT_CYCLES), WAIT_RARITY),
+                Kind::Secondary => (WAIT_CYCLES, WAIT_RARITY),
             };
             f64::from(cycles.saturating_sub(CALL_CYCLES + swapping(site))) * f64::from(site.visits)
                 / rarity
@@ -400,8 +400,8 @@ fn neighbours(partition: Partition) -> impl Iterator<Item = Partition> {
     moved.filter(|it| it.is_valid())
 }
 
-/// The register that several secondaries keep free for their turns.
+/// The register that several secondaries keep free for their turns. It passes no argument.
 pub fn turn_counter(machine: Machine) -> Locations {
-    let lower = (registers(2..16) - machine.fixed).registers();
+    let lower = (registers(2..8) - machine.fixed).registers();
     lower.last().into_iter().collect()
 }

@@ -3,12 +3,13 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use takt_avr::{Flag, Instruction, Locations, Port};
 use takt_flow::{Graph, Node};
+use takt_record::timed;
 
 use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
 use crate::gaps::closure;
 use crate::nesting::Walk;
-use crate::op::{Line, Op, Role};
+use crate::op::{Line, Mark, Op, Role};
 
 /// Numbered so that only the edges that close a loop lead back.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
@@ -48,6 +49,8 @@ pub struct Thread {
     /// A likely run, which may start again.
     pub path: Vec<Position>,
     pub bytes: u32,
+    /// It polls within a stated latency.
+    pub serves: bool,
 }
 
 impl Instance {
@@ -330,6 +333,12 @@ impl Thread {
             positions,
             path,
             bytes: code.bytes(),
+            serves: code.ops().any(|it| {
+                matches!(
+                    it.role,
+                    Role::Mark(Mark::Promise(timed::Mark::Serve { .. }))
+                )
+            }),
         })
     }
 }

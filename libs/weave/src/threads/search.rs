@@ -50,6 +50,8 @@ struct Candidate<'a> {
     patterns: Vec<Pattern>,
     /// For each pattern, the score if the secondary wasted none of its room.
     shares: Vec<f64>,
+    /// How much of the primary gives the secondary no time at all. It counts before any score.
+    neglect: usize,
 }
 
 struct Search<'a> {
@@ -116,31 +118,13 @@ pub fn best(
     let hosts = Vec::from_iter([Host::new(&primary, waits, None)].into_iter().chain(traced));
 
     let mut candidates = Vec::from_iter(hosts.iter().flat_map(|it| search.candidates(it)));
-    let bound = |it: &Candidate| it.shares.iter().sum::<f64>();
-    // The end of a segment wastes a few cycles.
-    let guess = |it: &Candidate| {
-        it.shares
-            .iter()
-            .zip(&it.patterns)
-            .map(|(share, it)| share * f64::from(it.room()) / f64::from(it.room() + 2))
-            .sum::<f64>()
-    };
-    candidates.sort_by(|a, b| guess(b).total_cmp(&guess(a)));
-    let (mut rated, mut failure) = (Vec::<(f64, f64, u32, &Candidate)>::new(), Error::TooLarge);
-    for candidate in &candidates {
-        if rated.len() < MOST_CANDIDATES
-            && rated.iter().filter(|it| it.0 > bound(candidate)).count() < 2
-        {
-            match search.rate(candidate) {
-                Ok((score, share, tolerance)) => rated.push((score, share, tolerance, candidate)),
-                Err(error) => failure = error,
-            }
-        }
-    }
-    rated.sort_by(|a, b| b.0.total_cmp(&a.0));
-    for (_, share, tolerance, candidate) in rated {
-        match search.build(candidate, tolerance) {
-            Ok(schedule) => return Ok((schedule, share)),
+    candidates.sort_by_key(|it| it.neglect);
+    let mut failure = Error::TooLarge;
+    for equals in candidates.chunk_by_mut(|a, b| a.neglect == b.neglect) {
+        match search.best_of(equals) {
+            Ok(best) => return Ok(best),
+            // A server that is left out would keep its promise only by never starting.
+            Err(error) if thread.serves => return Err(error),
             Err(error) => failure = error,
         }
     }
@@ -148,6 +132,40 @@ pub fn best(
 }
 
 impl Search<'_> {
+    fn best_of(&self, candidates: &mut [Candidate]) -> Result<(Schedule, f64), Error> {
+        let bound = |it: &Candidate| it.shares.iter().sum::<f64>();
+        // The end of a segment wastes a few cycles.
+        let guess = |it: &Candidate| {
+            it.shares
+                .iter()
+                .zip(&it.patterns)
+                .map(|(share, it)| share * f64::from(it.room()) / f64::from(it.room() + 2))
+                .sum::<f64>()
+        };
+        candidates.sort_by(|a, b| guess(b).total_cmp(&guess(a)));
+        let (mut rated, mut failure) = (Vec::<(f64, f64, u32, &Candidate)>::new(), Error::TooLarge);
+        for candidate in &*candidates {
+            if rated.len() < MOST_CANDIDATES
+                && rated.iter().filter(|it| it.0 > bound(candidate)).count() < 2
+            {
+                match self.rate(candidate) {
+                    Ok((score, share, tolerance)) => {
+                        rated.push((score, share, tolerance, candidate))
+                    }
+                    Err(error) => failure = error,
+                }
+            }
+        }
+        rated.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, share, tolerance, candidate) in rated {
+            match self.build(candidate, tolerance) {
+                Ok(schedule) => return Ok((schedule, share)),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
     fn planner<'a>(&'a self, host: &Host, patterns: &'a [Pattern], margin: u32) -> Planner<'a> {
         let machine = host.code.machine;
         Planner {
@@ -279,19 +297,34 @@ impl Search<'_> {
             .into_iter()
             .filter(|it| seen.insert(Vec::from_iter(it.iter().map(Pattern::segment))));
         distinct
-            .filter_map(|patterns| {
-                Some(Candidate {
-                    shares: self.shares(host, &patterns)?,
-                    host,
-                    patterns,
-                })
-            })
+            .filter_map(|patterns| self.candidate(host, patterns))
             .collect()
     }
 
+    /// A server must be polled in every loop. Other threads only need some of the gaps.
+    fn neglect(&self, host: &Host, calls: &[Call]) -> usize {
+        let served = Vec::from_iter(calls.iter().map(|it| &host.sites[it.site]));
+        if !self.thread.serves {
+            return usize::from(
+                host.trace.is_none()
+                    && !served.iter().any(|it| matches!(it.kind, Kind::Gap { .. })),
+            );
+        }
+        let graph = host.code.graph();
+        let is_served = |node| {
+            served.iter().any(|it| it.node == node)
+                || host.trace.as_ref().is_some_and(|it| it.start == node)
+        };
+        graph
+            .cycles_among(graph.nodes().filter(|&it| !is_served(it)))
+            .iter()
+            .map(|it| it.len())
+            .sum()
+    }
+
     /// `None` if a wait whose latency is stated gets no call, though it has the time for one.
-    fn shares(&self, host: &Host, patterns: &[Pattern]) -> Option<Vec<f64>> {
-        let planner = self.planner(host, patterns, 0);
+    fn candidate<'h>(&self, host: &'h Host, patterns: Vec<Pattern>) -> Option<Candidate<'h>> {
+        let planner = self.planner(host, &patterns, 0);
         let in_gaps = |room: u32, visits: u32| {
             f64::from(room) * f64::from(visits) / host.profile.cycles.max(1) as f64
         };
@@ -332,7 +365,12 @@ impl Search<'_> {
             .iter()
             .enumerate()
             .all(|(index, it)| is_served(index) || !is_owed(it) || is_short(it))
-            .then_some(shares)
+            .then(|| Candidate {
+                neglect: self.neglect(host, &calls),
+                host,
+                patterns,
+                shares,
+            })
     }
 
     fn cut(

@@ -18,6 +18,8 @@ use crate::code::Condition;
 use crate::error::Error;
 
 const JUMP_CYCLES: u32 = 2;
+/// Of one version.
+const MOST_COPIES: u32 = 2;
 /// With less room than this, it pays to wait for the next slot instead of saving the flags.
 const ROOM_TO_SAVE: u32 = 5;
 
@@ -98,6 +100,7 @@ struct Cutter<'a> {
     cut: Cut,
     pending: BTreeMap<Position, Vec<Arrival>>,
     versions: SecondaryMap<Position, BTreeMap<Time, StepId>>,
+    copies: FxHashMap<(Position, Time), u32>,
     /// The guests that run before an instruction, by the start of their slot and whether the flags are saved.
     hosts: FxHashMap<(Position, Time, bool), StepId>,
     safe: FxHashMap<(Position, Time, bool), bool>,
@@ -122,6 +125,7 @@ pub fn cut(
         },
         pending: BTreeMap::new(),
         versions: SecondaryMap::new(),
+        copies: FxHashMap::default(),
         hosts: FxHashMap::default(),
         safe: FxHashMap::default(),
         most_visits: thread
@@ -438,11 +442,26 @@ impl Cutter<'_> {
         })
     }
 
+    /// A loop that never has the time to jump would be unrolled for ever. It gives up a slot instead,
+    /// to join a guest from before `first_own`. A later one would lead back here.
+    fn repeats_itself(&self, position: Position, arrival: Arrival, first_own: StepId) -> bool {
+        let time = arrival.time;
+        self.copies
+            .get(&(position, time))
+            .is_some_and(|&it| it >= MOST_COPIES)
+            && self.room(time) >= JUMP_CYCLES
+            && self
+                .hosts
+                .get(&(position, Time { offset: 0, ..time }, arrival.is_saved))
+                .is_some_and(|&it| it < first_own)
+            && (arrival.is_saved || self.may_host(position, time))
+    }
+
     fn settle(&mut self, position: Position, mut arrivals: Vec<Arrival>) -> Result<(), Error> {
         // The latest first, so that the others can wait for it. Of equals, one that needs a jump.
         arrivals.sort_by_key(|it| (it.time, !it.is_taken));
         while let Some(mut arrival) = arrivals.pop() {
-            let mut hosted = 0;
+            let (mut hosted, first_own) = (0, self.cut.steps.next_key());
             let mut goal = self.nearest_version(position, arrival).map(|it| it.1);
             loop {
                 if let Some(until) = goal.filter(|it| it.slot == arrival.time.slot)
@@ -453,7 +472,10 @@ impl Cutter<'_> {
                     self.link(arrival, self.versions[position][&until], wait, false);
                     break;
                 }
-                if goal.is_none() && self.should_run(position, arrival) {
+                if goal.is_none()
+                    && !self.repeats_itself(position, arrival, first_own)
+                    && self.should_run(position, arrival)
+                {
                     if arrival.is_saved {
                         arrival = self.then(arrival, Act::RestoreFlags);
                         goal = self
@@ -538,6 +560,7 @@ impl Cutter<'_> {
         let step = self.add(Act::Run(position), costs.len(), bytes);
         self.link(arrival, step, time.offset - arrival.time.offset, true);
         self.versions[position].entry(time).or_insert(step);
+        *self.copies.entry((position, time)).or_default() += 1;
         for (way, (&next, spent)) in instance.next().iter().zip(costs).enumerate() {
             let time = Time {
                 offset: time.offset + spent,

@@ -12,6 +12,9 @@ use crate::inline::callee_of;
 use crate::names::Names;
 use crate::op::{Line, NO_LINE, Op};
 
+/// The state, the count and the flags.
+const CONTROL_REGISTERS: usize = 3;
+
 /// Where a value waits while the other thread has its register.
 #[derive(Clone, Copy)]
 enum Home {
@@ -105,6 +108,7 @@ fn evade(primary: &mut Code, secondary: Usage) {
         );
         // The upper ones are scarce.
         free.sort_by_key(|it| it.is_upper());
+        free.drain(..CONTROL_REGISTERS.min(free.len()));
         let singly = free.iter().map(|&to| [(reg, to); 2]);
         let pairs = free
             .iter()

@@ -1,6 +1,6 @@
 //! Static memory for values that cannot stay in a register or on the stack.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use takt_avr::code::{Action, Symbol};
 use takt_avr::{Address, Flag, Instruction, Pointer, Port, Reg};
 use takt_flow::Graph;
@@ -78,6 +78,21 @@ fn drop_frame_change(ops: &mut Vec<Op>) -> Option<()> {
 impl Code {
     /// A thread runs only once at a time, so its spill slots need no frame. That frees Y.
     pub fn without_frame(&self, storage: &mut Storage, names: &mut Names) -> Option<Code> {
+        let slots_of = |is_load: bool| {
+            FxHashSet::from_iter(self.ops().filter_map(|op| match op.instruction()? {
+                Instruction::Load {
+                    address: Address::Offset(Pointer::Y, at),
+                    ..
+                } if is_load => Some(at),
+                Instruction::Store {
+                    address: Address::Offset(Pointer::Y, at),
+                    ..
+                } if !is_load => Some(at),
+                _ => None,
+            }))
+        };
+        // What it only writes are arguments, which a callee looks for on the stack.
+        slots_of(false).is_subset(&slots_of(true)).then_some(())?;
         let mut code = self.clone();
         drop_frame_change(&mut code[Graph::ENTRY].ops)?;
         code.blocks

@@ -31,6 +31,8 @@ pub struct Properties {
     pub custom_inserter: bool,
     /// It may be a volatile or an atomic access.
     pub ordered: bool,
+    /// It stems from a load or a store, and says of what.
+    pub describes_memory: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

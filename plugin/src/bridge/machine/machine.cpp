@@ -58,7 +58,7 @@ struct Frame {
 
 struct Properties {
   bool Call, Return, Branch, ConditionalBranch, IndirectBranch, Terminator, Meta, Loads, Stores,
-      SideEffects, CustomInserter, Ordered;
+      SideEffects, CustomInserter, Ordered, DescribesMemory;
 };
 
 const TargetInstrInfo &instructions(const MachineFunction *F) {
@@ -377,7 +377,8 @@ Properties takt_mi_properties(MachineInstr *I) {
           I->mayStore(),
           I->hasUnmodeledSideEffects(),
           I->usesCustomInsertionHook(),
-          I->hasOrderedMemoryRef()};
+          I->hasOrderedMemoryRef(),
+          !I->memoperands_empty()};
 }
 
 bool takt_mi_reads(MachineFunction *F, MachineInstr *I, uint32_t R) {

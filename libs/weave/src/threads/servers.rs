@@ -1,0 +1,90 @@
+//! The loops of a secondary that promise to poll within a latency.
+
+use rustc_hash::FxHashMap;
+use takt_flow::{Graph, Node};
+use takt_record::timed;
+
+use crate::code::Code;
+use crate::nesting::{Cycle, cycles};
+use crate::op::{Mark, NO_LINE, Op, Role};
+
+/// A stated latency holds from one iteration to the next of the innermost loop that has it.
+pub fn mark(code: &mut Code, servers: &mut std::ops::RangeFrom<u32>) {
+    let graph = code.graph();
+    let all = cycles(&graph, graph.nodes());
+    let mut exits = Vec::new();
+    let states_latency = |&node: &Node| {
+        code[node]
+            .ops
+            .iter()
+            .any(|op| matches!(op.role, Role::Mark(Mark::Latency(_))))
+    };
+    for node in Vec::from_iter(graph.nodes().filter(states_latency)) {
+        let cycle = all
+            .iter()
+            .rfind(|it| it.contains(node))
+            .map(|it| own_part(code, &graph, it, node));
+        for op in &mut code[node].ops {
+            if let (Role::Mark(Mark::Latency(max)), Some(cycle)) = (op.role, &cycle) {
+                let server = servers.next().expect("the numbers have no end");
+                op.role = Role::Mark(Mark::Promise(timed::Mark::Serve { server, max }));
+                exits.extend(
+                    cycle
+                        .iter()
+                        .flat_map(|&it| graph.edges_from(it))
+                        .filter(|it| !cycle.contains(&it.to))
+                        .map(|it| (it, server)),
+                );
+            }
+        }
+    }
+    exits.sort();
+    for marks in exits.chunk_by(|a, b| a.0 == b.0) {
+        let dismissals = marks
+            .iter()
+            .map(|&(_, server)| Op::mark(Mark::Promise(timed::Mark::Dismiss { server }), NO_LINE));
+        code.insert_on_edge(marks[0].0.from, marks[0].0.to, dismissals.collect());
+    }
+}
+
+/// LLVM merges a polling loop with the one around it, so that a poll that succeeds stays in the cycle.
+/// Those ways round, which share the poll but never come to `mark`, are not the server's.
+fn own_part(code: &Code, graph: &Graph, cycle: &Cycle, mark: Node) -> Vec<Node> {
+    let shortest = shortest_round(graph, cycle, mark);
+    let is_poll = |&node: &Node| {
+        shortest.contains(&node)
+            && (code[node].exit.polls() || code[node].ops.iter().any(Op::polls))
+    };
+    let mut merged = graph.cycles_among(cycle.nodes.iter().copied().filter(|&it| it != mark));
+    merged.retain(|it| it.iter().any(is_poll));
+    let own = cycle
+        .nodes
+        .iter()
+        .copied()
+        .filter(|node| shortest.contains(node) || !merged.iter().any(|it| it.contains(node)));
+    graph
+        .cycles_among(own)
+        .into_iter()
+        .find(|it| it.contains(&mark))
+        .expect("the shortest way round is left")
+}
+
+fn shortest_round(graph: &Graph, cycle: &Cycle, start: Node) -> Vec<Node> {
+    let (mut before, mut pending) = (
+        FxHashMap::default(),
+        std::collections::VecDeque::from([start]),
+    );
+    while let Some(from) = pending.pop_front() {
+        for &to in graph
+            .successors(from)
+            .iter()
+            .filter(|&&it| cycle.contains(it))
+        {
+            before.entry(to).or_insert_with(|| {
+                pending.push_back(to);
+                from
+            });
+        }
+    }
+    std::iter::successors(Some(start), |it| Some(before[it]).filter(|&it| it != start)).collect()
+}
