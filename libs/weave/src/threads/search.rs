@@ -119,7 +119,9 @@ pub fn best(
 
     let mut candidates = Vec::from_iter(hosts.iter().flat_map(|it| search.candidates(it)));
     candidates.sort_by_key(|it| it.neglect);
-    let mut failure = Error::TooLarge;
+    let mut failure = Error::NoRoom {
+        line: thread.positions[thread.start].line,
+    };
     for equals in candidates.chunk_by_mut(|a, b| a.neglect == b.neglect) {
         match search.best_of(equals) {
             Ok(best) => return Ok(best),
@@ -322,7 +324,8 @@ impl Search<'_> {
             .sum()
     }
 
-    /// `None` if a wait whose latency is stated gets no call, though it has the time for one.
+    /// `None` if the secondary would never run, or a wait whose latency is stated gets no call though it
+    /// has the time for one.
     fn candidate<'h>(&self, host: &'h Host, patterns: Vec<Pattern>) -> Option<Candidate<'h>> {
         let planner = self.planner(host, &patterns, 0);
         let in_gaps = |room: u32, visits: u32| {
@@ -349,6 +352,9 @@ impl Search<'_> {
                         / waits as f64
                 }
             };
+        }
+        if calls.is_empty() && host.trace.is_none() {
+            return None;
         }
         let is_served = |index| calls.iter().any(|it| it.site == index);
         let is_owed = |site: &Site| {
