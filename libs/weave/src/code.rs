@@ -84,6 +84,13 @@ impl Condition {
     }
 }
 
+impl Block {
+    /// Whether it reads something that another thread or a device may change.
+    pub fn polls(&self) -> bool {
+        self.exit.polls() || self.ops.iter().any(Op::polls)
+    }
+}
+
 impl Exit {
     /// Where control goes next, with a coroutine call passed over.
     pub fn targets(self) -> impl Iterator<Item = Node> {

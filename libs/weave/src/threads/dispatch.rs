@@ -32,10 +32,7 @@ fn turning_points(code: &Code, is_urgent: bool) -> Vec<(Edge, bool)> {
     let all = cycles(&graph, graph.nodes());
     let open = all.iter().filter(|it| openings[it.header][0]);
     let edges = open.flat_map(|cycle| {
-        let polls = cycle
-            .nodes
-            .iter()
-            .any(|&it| code[it].exit.polls() || code[it].ops.iter().any(Op::polls));
+        let polls = cycle.nodes.iter().any(|&it| code[it].polls());
         graph
             .edges_to(cycle.header)
             .filter(|it| cycle.contains(it.from))

@@ -130,7 +130,7 @@ pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
             });
         let stated = stated.min_by_key(|it| it.0);
         let reads_device = blocks().any(|it| it.exit.polls() || it.ops.iter().any(reads_device));
-        if !(stated.is_some() || reads_device || blocks().flat_map(|it| &it.ops).any(Op::polls)) {
+        if !(stated.is_some() || blocks().any(Block::polls)) {
             continue;
         }
         match stated {

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use takt_flow::{Graph, Node};
 use takt_record::timed;
 
+use super::idle::leaving;
 use crate::code::Code;
 use crate::nesting::{Cycle, cycles};
 use crate::op::{Mark, NO_LINE, Op, Role};
@@ -28,13 +29,7 @@ pub fn mark(code: &mut Code, servers: &mut std::ops::RangeFrom<u32>) {
             if let (Role::Mark(Mark::Latency(max)), Some(cycle)) = (op.role, &cycle) {
                 let server = servers.next().expect("the numbers have no end");
                 op.role = Role::Mark(Mark::Promise(timed::Mark::Serve { server, max }));
-                exits.extend(
-                    cycle
-                        .iter()
-                        .flat_map(|&it| graph.edges_from(it))
-                        .filter(|it| !cycle.contains(&it.to))
-                        .map(|it| (it, server)),
-                );
+                exits.extend(leaving(&graph, cycle).map(|it| (it, server)));
             }
         }
     }
@@ -49,12 +44,9 @@ pub fn mark(code: &mut Code, servers: &mut std::ops::RangeFrom<u32>) {
 
 /// LLVM merges a polling loop with the one around it, so that a poll that succeeds stays in the cycle.
 /// Those ways round, which share the poll but never come to `mark`, are not the server's.
-fn own_part(code: &Code, graph: &Graph, cycle: &Cycle, mark: Node) -> Vec<Node> {
+fn own_part(code: &Code, graph: &Graph, cycle: &Cycle, mark: Node) -> Cycle {
     let shortest = shortest_round(graph, cycle, mark);
-    let is_poll = |&node: &Node| {
-        shortest.contains(&node)
-            && (code[node].exit.polls() || code[node].ops.iter().any(Op::polls))
-    };
+    let is_poll = |&node: &Node| shortest.contains(&node) && code[node].polls();
     let mut merged = graph.cycles_among(cycle.nodes.iter().copied().filter(|&it| it != mark));
     merged.retain(|it| it.iter().any(is_poll));
     let own = cycle
@@ -62,10 +54,9 @@ fn own_part(code: &Code, graph: &Graph, cycle: &Cycle, mark: Node) -> Vec<Node> 
         .iter()
         .copied()
         .filter(|node| shortest.contains(node) || !merged.iter().any(|it| it.contains(node)));
-    graph
-        .cycles_among(own)
+    cycles(graph, own)
         .into_iter()
-        .find(|it| it.contains(&mark))
+        .find(|it| it.contains(mark))
         .expect("the shortest way round is left")
 }
 
