@@ -1,7 +1,7 @@
 //! One instruction or mark, with the part that it plays in the timing.
 
 use takt_avr::code::{Action, Origin, Step, Symbol};
-use takt_avr::{Cells, Instruction, Locations, Port, Reg};
+use takt_avr::{Cells, ImmediateOp, Instruction, Locations, Port, Reg};
 
 use crate::Machine;
 
@@ -21,6 +21,8 @@ pub enum Role {
     Work,
     /// It computes a counter or a state that the proof must follow.
     Follow,
+    /// It takes this many cycles from a secondary's budget, or gives them back.
+    Charge(i16),
     /// A timed access, which ends a gap of `min` to `max` cycles and starts the next.
     Access {
         min: u32,
@@ -46,6 +48,9 @@ pub enum Mark {
     Shift(i64),
     /// Like a timed access that ends a gap of no cycles but its shifts.
     Fix,
+    /// Like a [`Mark::Fix`], but the gap that it starts is as long as its slowest path. The other
+    /// paths give the difference back to the budget in this register.
+    Meter(Reg),
     /// Like a release, but no part of the promise.
     Drop,
     /// Where the primary goes on after a coroutine call.
@@ -83,6 +88,14 @@ impl Op {
         Self {
             role: Role::Follow,
             ..Self::new(instruction, line)
+        }
+    }
+
+    pub fn charge(budget: Reg, cycles: i16, line: Line) -> Self {
+        let subtraction = Instruction::immediate(ImmediateOp::Subi, budget, cycles as u8);
+        Self {
+            role: Role::Charge(cycles),
+            ..Self::new(subtraction, line)
         }
     }
 
@@ -150,7 +163,8 @@ impl Op {
     pub fn is_border(&self) -> bool {
         matches!(
             self.role,
-            Role::Access { .. } | Role::Mark(Mark::Release | Mark::Fix | Mark::Drop)
+            Role::Access { .. }
+                | Role::Mark(Mark::Release | Mark::Fix | Mark::Meter(_) | Mark::Drop)
         )
     }
 

@@ -10,6 +10,7 @@ use takt_avr::{
 use takt_elf::{Image, Symbol};
 use takt_record::timed::{Function, Mark, Site};
 
+use super::budget::Charge;
 use super::report::Flaw;
 
 /// An index into [`Code::nodes`].
@@ -45,6 +46,7 @@ pub struct Node<'a> {
     /// What may yet decide a branch, as it starts.
     pub live: Locations,
     pub countdown: Option<Countdown>,
+    pub charge: Option<Charge>,
     pub shortcut: Option<Shortcut>,
 }
 
@@ -102,7 +104,7 @@ impl Node<'_> {
         let is_needed = match self.action {
             Branch { .. } | Skip(_) | Push(_) => true,
             In { .. } | Out { .. } => after.overlaps(writes),
-            _ => after.overlaps(writes) && self.has(Mark::Follow),
+            _ => self.charge.is_some() || after.overlaps(writes) && self.has(Mark::Follow),
         };
         (after - writes) | if is_needed { reads } else { Locations::NONE }
     }
@@ -255,6 +257,7 @@ impl Node<'_> {
             is_stop: true,
             live: Locations::NONE,
             countdown: None,
+            charge: None,
             shortcut: None,
         }
     }
@@ -308,6 +311,7 @@ impl<'a> Reader<'_, 'a> {
         };
         node.action = action_of(instruction, self.device.core);
         node.effects = node.action.effects();
+        node.charge = Charge::of(&node);
         if !node.is_real_call() {
             (node.cycles, node.expects_ram) = cost_of(instruction, self.device);
         }

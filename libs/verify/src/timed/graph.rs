@@ -16,7 +16,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use takt_avr::{Flag, Locations};
 use takt_record::timed::Mark;
 
-use super::code::{Code, Countdown, ENTRY, Exit, Node, NodeId};
+use super::budget::Budget;
+use super::code::{Code, Countdown, ENTRY, Exit, Node, NodeId, Shortcut};
 use super::turns::Remembered;
 use super::values::Values;
 
@@ -77,8 +78,10 @@ impl<'c> Graph<'c> {
             reached: Vec::new(),
             is_rough: false,
         };
+        let polls = |mark| matches!(mark, Mark::Serve { .. }) && matters(mark);
         let mut explorer = Explorer {
             graph,
+            is_prepaid: !code.nodes.iter().any(|node| node.marks().any(polls)),
             matters,
             remembered,
             may_be_rough,
@@ -125,6 +128,9 @@ struct Explorer<'c, 'm> {
     matters: &'m dyn Fn(Mark) -> bool,
     remembered: &'m Remembered,
     may_be_rough: bool,
+    /// Whether a [budget](super::budget) counts as cycles. That would hide the time between a
+    /// secondary's own marks.
+    is_prepaid: bool,
     ids: FxHashMap<(NodeId, Rc<Values>), PointId>,
     /// For a point and the depth of a loop around it, that loop's period if it is folded.
     periods: FxHashMap<(PointId, u8), Option<i64>>,
@@ -159,7 +165,8 @@ impl Explorer<'_, '_> {
             return;
         }
         let values = Values::clone(&self.graph.points[point].values);
-        let edges = match &self.graph.node(point).countdown {
+        let countdown = self.graph.node(point).countdown.as_ref();
+        let edges = match countdown.filter(|_| values.budget.is_none()) {
             Some(countdown) if values.is_counting(&countdown.counter) => {
                 self.count_down(point, countdown, values)
             }
@@ -191,8 +198,17 @@ impl Explorer<'_, '_> {
             if values.is_missed_by(node) {
                 self.graph.points[point].kind = Kind::Misses;
             }
+            if let Some(edges) = self.charge(node, &values, cycles) {
+                return edges;
+            }
+            let keeps_budget = |it: &&Shortcut| {
+                (values.budget).is_none_or(|budget| !it.writes.contains(budget.register))
+            };
             let resumptions;
-            let exits = match (values.decides(node.action), &node.shortcut) {
+            let exits = match (
+                values.decides(node.action),
+                node.shortcut.as_ref().filter(keeps_budget),
+            ) {
                 (Some(is_taken), _) if !node.exits.is_empty() => {
                     &node.exits[is_taken.into()..][..1]
                 }
@@ -211,19 +227,61 @@ impl Explorer<'_, '_> {
             }
             values.execute(node);
             cycles += node.cycles.unwrap_or(0);
+            let goes_on = |node| !is_stop(node) && values.budget.is_none_or(|it| it.passes(node));
             match exits {
-                [only] if !is_stop(&nodes[only.to]) => {
+                [only] if goes_on(&nodes[only.to]) => {
                     (id, cycles) = (only.to, cycles + only.cycles)
                 }
                 _ => {
-                    let edges = exits.iter().zip(0..).map(|(exit, index)| Edge {
-                        choice: (exits.len() > 1).then_some((id as u32, index)),
-                        ..self.edge(exit.to, values.clone(), cycles + exit.cycles)
+                    let edges = exits.iter().zip(0..).flat_map(|(exit, index)| {
+                        let choice = (exits.len() > 1).then_some((id as u32, index));
+                        let edges = self.edges(exit.to, values.clone(), cycles + exit.cycles);
+                        edges.into_iter().map(move |edge| Edge { choice, ..edge })
                     });
                     return edges.collect();
                 }
             }
         }
+    }
+
+    /// One, or one for each value of a budget that `node` must know.
+    fn edges(&mut self, node: NodeId, mut values: Values, cycles: i64) -> Vec<Edge> {
+        let target = &self.graph.code.nodes[node];
+        let is_read = self.is_prepaid && target.marks().any(self.matters);
+        let Some(budget) = values.budget.take_if(|it| is_read || !it.passes(target)) else {
+            return vec![self.edge(node, values, cycles)];
+        };
+        let edges = (budget.least..=budget.most).map(|left| {
+            values.set_byte(budget.register, left as u8);
+            self.edge(node, values.clone(), cycles - self.prepaid(left))
+        });
+        edges.collect()
+    }
+
+    fn prepaid(&self, amount: i16) -> i64 {
+        if self.is_prepaid { amount.into() } else { 0 }
+    }
+
+    /// The edges over `node`, if it charges a budget that is followed. `cycles` have passed before it.
+    fn charge(&mut self, node: &Node, values: &Values, cycles: i64) -> Option<Vec<Edge>> {
+        let (charge, exit) = (node.charge?, node.exits.first()?);
+        let (budget, opening) = match values.budget {
+            Some(budget) => (Some(budget).filter(|it| it.register == charge.register)?, 0),
+            None => {
+                let value = values.byte(charge.register)?;
+                (Budget::exactly(charge.register, value), i16::from(value))
+            }
+        };
+        let cycles = cycles + node.cycles? + self.prepaid(opening - charge.cycles);
+        let outcomes = budget.after(charge.cycles).into_iter();
+        let edges = outcomes.flat_map(|(budget, carry)| {
+            let mut values = values.clone();
+            values.forget(node.writes());
+            values.budget = Some(budget);
+            carry.inspect(|&it| values.set_flag(Flag::C, it));
+            self.edges(exit.to, values, cycles)
+        });
+        Some(edges.collect())
     }
 
     fn resumptions(&self, node: &Node, known: Option<NodeId>) -> Vec<Exit> {

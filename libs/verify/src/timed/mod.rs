@@ -4,6 +4,7 @@
 //! [`spans`] finds the fewest and the most cycles between marks, and this file holds those against
 //! the promises. A [`Mark::Follow`] only says where to look: the values are read from the code.
 
+mod budget;
 mod code;
 mod graph;
 mod report;

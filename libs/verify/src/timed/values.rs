@@ -7,6 +7,7 @@ use std::hash::{Hash, Hasher};
 use takt_avr::{BinaryOp, Flag, Instruction, Location, Locations, Pair, Port, Reg, Test, UnaryOp};
 use takt_record::timed::Mark;
 
+use super::budget::Budget;
 use super::code::{Node, NodeId};
 
 /// More than a delay or a switch of threads saves.
@@ -37,6 +38,7 @@ pub struct Values {
     stack: Vec<Byte>,
     /// Where the suspended thread goes on, if that is [remembered](super::turns).
     pub resumption: Option<NodeId>,
+    pub budget: Option<Budget>,
 }
 
 /// Few bytes are known, and a derived hash of them all would take most of the proof's time.
@@ -53,6 +55,7 @@ impl Hash for Values {
         }
         state.write_u8(self.status.ones);
         self.resumption.hash(state);
+        self.budget.hash(state);
     }
 }
 
@@ -109,7 +112,7 @@ impl Values {
         self.status.set(flag.index(), Some(value));
     }
 
-    fn byte(&self, reg: Reg) -> Option<u8> {
+    pub fn byte(&self, reg: Reg) -> Option<u8> {
         let bits = self.registers[reg.index()].bits();
         (bits.known == 0xff).then_some(bits.ones)
     }
@@ -124,10 +127,12 @@ impl Values {
         Some(self.number(&[pair.low(), pair.high()])? as u16)
     }
 
+    pub fn set_byte(&mut self, reg: Reg, value: u8) {
+        self.registers[reg.index()] = Byte::exactly(value);
+    }
+
     pub fn set_zero(&mut self, registers: &[Reg]) {
-        for reg in registers {
-            self.registers[reg.index()] = Byte::exactly(0);
-        }
+        registers.iter().for_each(|&reg| self.set_byte(reg, 0));
     }
 
     pub fn forget(&mut self, locations: Locations) {
@@ -199,7 +204,7 @@ impl Values {
         let looks = match node.action {
             Instruction::Push(_) => false,
             Instruction::Skip(_) => true,
-            _ => node.has(Mark::Follow),
+            _ => node.has(Mark::Follow) || node.charge.is_some(),
         };
         let is_given_up = |reg: Reg| self.registers[reg.index()].depth() > 0;
         looks && node.effects.reads.registers().any(is_given_up)

@@ -23,12 +23,14 @@ pub struct Balance {
     pub at_entry: SecondaryMap<Node, Option<i64>>,
     /// For each access whose next gap is too short, the slowest path and the cycles that are missing.
     pub late: Vec<(Vec<Node>, i64)>,
+    /// For each block that ends with a [`Mark::Meter`], the cycles of the gap after it.
+    pub metered: FxHashMap<Node, i64>,
 }
 
 pub fn gaps_of(code: &Code, graph: &Graph) -> Gaps {
     Gaps::of(graph, |node| {
         match code[node].ops.last().map(|it| it.role) {
-            Some(Role::Access { .. } | Role::Mark(Mark::Fix)) => Border::Access,
+            Some(Role::Access { .. } | Role::Mark(Mark::Fix | Mark::Meter(_))) => Border::Access,
             Some(Role::Mark(Mark::Release | Mark::Drop)) => Border::Release,
             _ => Border::None,
         }
@@ -109,7 +111,7 @@ pub fn solve(code: &Code, endings: &Endings, loops: &[Counted]) -> Result<Balanc
         works[node] = work(code, node)?;
         let (low, high) = match code[node].ops.last().map(|it| it.role) {
             Some(Role::Access { min, max }) => (min.into(), max.into()),
-            Some(Role::Mark(Mark::Fix)) => (0, 0),
+            Some(Role::Mark(Mark::Fix | Mark::Meter(_))) => (0, 0),
             _ => in_gap(node)
                 .into_iter()
                 .fold((i64::MIN, i64::MAX), |(low, high), to| {
@@ -127,6 +129,11 @@ pub fn solve(code: &Code, endings: &Endings, loops: &[Counted]) -> Result<Balanc
     let mut arrivals = SecondaryMap::<Node, Vec<(Node, i64)>>::new();
     for &from in &accesses {
         for to in in_gap(from) {
+            if let Role::Mark(Mark::Meter(_)) = code.last_op(from).role {
+                (balance.metered).insert(from, cycles(from, to) - windows[to].1);
+                arrivals[to].push((from, windows[to].1));
+                continue;
+            }
             arrivals[to].push((from, cycles(from, to)));
             let slowest = |&node: &Node| {
                 let next = in_gap(node).into_iter().filter(|_| !is_access(node));

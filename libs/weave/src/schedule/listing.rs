@@ -44,24 +44,22 @@ impl Schedule {
             line: None,
         };
         let machine = self.code.machine;
+        let call = if machine.has_jmp { "call" } else { "rcall" };
+        let write = |writer: &mut Writer, ops: &[Op]| {
+            (ops.iter()).for_each(|op| writer.op(op, call, machine.device.wide_pc))
+        };
         for &node in &self.code.order {
             let (block, ending) = (&self.code[node], self.endings[node]);
             writer.write(format!("{}:", writer.label(node)));
-            writer.delay(&self.delays[node][0]);
-            for op in &block.ops {
-                writer.op(
-                    op,
-                    if machine.has_jmp { "call" } else { "rcall" },
-                    machine.device.wide_pc,
-                );
-            }
+            write(&mut writer, &self.delays[node][0]);
+            write(&mut writer, &block.ops);
             if ending.taken.is_some() || ending.last(block.exit).is_some() {
                 writer.move_to(block.line);
             }
             if let Some((leave, to)) = ending.taken {
                 writer.leave(leave, to, ending.reaches[0], machine.device.wide_pc);
             }
-            writer.delay(&self.delays[node][1]);
+            write(&mut writer, &self.delays[node][1]);
             match block.exit {
                 Exit::Suspend { .. } => writer.site(timed::Mark::Suspend),
                 Exit::Resume { .. } => writer.site(timed::Mark::Resume),
@@ -101,18 +99,6 @@ impl Writer<'_> {
         self.listing.sites.push((label, mark, self.line));
     }
 
-    fn delay(&mut self, delay: &[Instruction]) {
-        for &instruction in delay {
-            if matches!(
-                instruction,
-                Instruction::Immediate { .. } | Instruction::Unary { .. }
-            ) {
-                self.site(timed::Mark::Follow);
-            }
-            self.write(padding::assembly(&[instruction]));
-        }
-    }
-
     fn op(&mut self, op: &Op, call: &str, is_wide: bool) {
         self.move_to(op.line());
         if let Some(test) = op.step.skip {
@@ -150,6 +136,7 @@ impl Writer<'_> {
         };
         match op.role {
             Role::Access { min, max } => self.site(timed::Mark::Access { min, max }),
+            Role::Charge(cycles) => self.site(timed::Mark::Charge { cycles }),
             Role::Follow => self.site(timed::Mark::Follow),
             Role::Mark(Mark::Credit(cycles)) => self.site(timed::Mark::Credit { cycles }),
             Role::Mark(Mark::Release) => self.site(timed::Mark::Release),

@@ -6,19 +6,20 @@
 
 mod balance;
 mod counted;
+mod delays;
 mod layout;
 mod listing;
 pub mod motion;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
-use takt_avr::{Instruction, padding};
+use takt_avr::Instruction;
 use takt_flow::{Edge, Node};
 
 use crate::code::{Code, Exit};
 use crate::error::Error;
 use crate::op::{Mark, Op, Role};
 pub use balance::{Balance, gaps_of, sorted};
+use delays::{Delays, delays};
 use layout::{Endings, Reach};
 pub use listing::Listing;
 
@@ -29,7 +30,7 @@ pub struct Schedule {
     pub balance: Balance,
     endings: Endings,
     /// The padding at the start of each block, and before its last instruction.
-    delays: SecondaryMap<Node, [Vec<Instruction>; 2]>,
+    delays: Delays,
     pub bytes: u32,
 }
 
@@ -85,17 +86,16 @@ impl Schedule {
 
     /// Measures the code. Says whether some transfer turns out to go too far.
     fn extend_reaches(&mut self, reaches: &mut SecondaryMap<Node, [Reach; 2]>) -> bool {
-        let (code, size) = (&self.code, |all: &[Instruction]| {
-            all.iter().map(|it| it.size()).sum::<u32>()
-        });
+        let code = &self.code;
+        let size = |ops: &[Op]| ops.iter().map(|it| it.bytes(code.machine)).sum::<u32>();
         let mut addresses = SecondaryMap::<Node, [u32; 3]>::new();
         for &node in &code.order {
             let (start, ending) = (self.bytes, self.endings[node]);
-            let ops: u32 = code[node].ops.iter().map(|it| it.bytes(code.machine)).sum();
+            let ops = size(&code[node].ops);
             let after_taken = start + size(&self.delays[node][0]) + ops + ending.taken_bytes();
             self.bytes = after_taken
                 + size(&self.delays[node][1])
-                + size(ending.last(code[node].exit).as_slice());
+                + ending.last(code[node].exit).map_or(0, Instruction::size);
             addresses[node] = [start, after_taken, self.bytes];
         }
         let mut has_grown = false;
@@ -218,30 +218,4 @@ fn make_room(
         reaches[from] = Default::default();
     }
     !crowded.is_empty()
-}
-
-fn delays(
-    code: &Code,
-    endings: &Endings,
-    balance: &Balance,
-) -> SecondaryMap<Node, [Vec<Instruction>; 2]> {
-    let (live, mut known) = (code.live(), FxHashMap::default());
-    let mut all = SecondaryMap::<Node, [Vec<Instruction>; 2]>::new();
-    for (&Edge { from, to }, &cycles) in &balance.pads {
-        let needed = match code[from].exit {
-            Exit::Suspend { .. } | Exit::Resume { .. } => live.before_exit(&code[from]),
-            _ => live.at_entry(to),
-        };
-        let dead = takt_avr::Locations::ALL - needed - code.machine.zero();
-        let delay = known.entry((cycles, dead)).or_insert_with(|| {
-            padding::delay(cycles, dead, code.machine.fixed, code.machine.device)
-        });
-        let (node, side) = if endings[from].is_taken_to(to) {
-            (to, 0)
-        } else {
-            (from, 1)
-        };
-        all[node][side] = delay.clone();
-    }
-    all
 }
