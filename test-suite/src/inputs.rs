@@ -102,6 +102,30 @@ fn float(width: usize, rng: &mut Rng) -> u64 {
     }
 }
 
+/// The bits of a `float` of any size, often with a mantissa or an exponent at an edge.
+pub fn any_float(rng: &mut Rng) -> u32 {
+    const MANTISSA: u32 = (1 << 23) - 1;
+    let exponent = match rng.u8(..8) {
+        0 | 1 => 0,
+        2 => rng.u32(1..26),
+        3 => rng.u32(230..=255),
+        4 | 5 => rng.u32(100..160),
+        _ => rng.u32(..=255),
+    };
+    let (bits, places) = (
+        [MANTISSA, rng.u32(..=MANTISSA)][rng.usize(..2)],
+        rng.u32(..24),
+    );
+    let mantissas = [bits, bits >> places, bits << places & MANTISSA, 0];
+    u32::from(rng.bool()) << 31 | exponent << 23 | mantissas[rng.usize(..mantissas.len())]
+}
+
+/// One of either sign that differs from `bits` by a power of two, so that their sum may cancel.
+pub fn float_near(bits: u32, rng: &mut Rng) -> u32 {
+    let step = [0, 1, -1][rng.usize(..3)] << rng.u32(..29);
+    bits.wrapping_add_signed(step) ^ u32::from(rng.bool()) << 31
+}
+
 /// As `takt-test measure` takes them.
 pub fn describe(inputs: &[Input]) -> String {
     let options = inputs.iter().map(|i| format!("--set {}", setting(i)));

@@ -7,8 +7,8 @@ pub mod threads;
 pub mod wcet;
 
 use crate::tools::suite_path;
-use anyhow::Result;
-use std::path::PathBuf;
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
 
 /// The programs of the demo, which are benchmarks too.
 pub const EXAMPLES: [&str; 2] = ["pin_check", "controller"];
@@ -34,11 +34,21 @@ impl Benchmark {
 
     /// In order of name.
     pub fn all() -> Result<Vec<Self>> {
-        let mut all = Vec::from(EXAMPLES.map(Benchmark::example));
-        for entry in suite_path("benchmarks").read_dir()? {
-            all.push(Benchmark::at(entry?.path()));
-        }
+        let mut all = Benchmark::in_folder(&suite_path("benchmarks"))?;
+        all.extend(EXAMPLES.map(Benchmark::example));
         all.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(all)
+    }
+
+    /// Its C files, in order of name.
+    pub fn in_folder(folder: &Path) -> Result<Vec<Self>> {
+        let cannot_read = || format!("cannot read {}", folder.display());
+        let mut sources = Vec::new();
+        for entry in folder.read_dir().with_context(cannot_read)? {
+            sources.push(std::path::absolute(entry?.path())?);
+        }
+        sources.retain(|it| it.extension().is_some_and(|it| it == "c"));
+        sources.sort();
+        Ok(sources.into_iter().map(Benchmark::at).collect())
     }
 }

@@ -5,16 +5,24 @@
 //! improved by hill climbing. A climber accepts changes that cost nothing, and so crosses
 //! plateaus. What it finds is a run that really happened, so it can only understate the worst
 //! case, and so overstate what single-path code costs.
+//!
+//! Floating-point routines are slowest on numbers that bytes seldom hit: subnormal, huge or nearly
+//! equal ones. A program that has those routines gets a second search, which changes its inputs as
+//! floats and accepts small losses at first.
 
 use crate::{compare, inputs, tools};
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use takt_simulator::{Input, Request, Simulator};
+use takt_simulator::{Input, Program, Request, Simulator};
 
 const RANDOM_SEEDS: u32 = 400;
 const CLIMBERS: usize = 4;
+const FLOAT_ROUTINES: [&str; 4] = ["__addsf3", "__mulsf3", "__divsf3", "__fp_splitA"];
+/// How often the second search starts anew, and the cycles that a step may lose at each start.
+const FLOAT_STARTS: u32 = 16;
+const FIRST_TOLERANCE: u64 = 60;
 
 /// Bounds the climbing, by whichever is reached first.
 #[derive(Clone, Copy, Hash)]
@@ -70,9 +78,72 @@ pub fn slowest_input(
 ) -> Result<Vec<Input>> {
     let mut rng = Rng::with_seed(0);
     let seeds = seeds(simulator, &mut rng)?;
-    climb(seeds, effort, &mut rng, |inputs| {
-        cost(simulator, function, inputs)
-    })
+    let has_floats = has_floats(simulator.program());
+    let mut cost = |inputs: &[Input]| cost(simulator, function, inputs);
+    let slowest = climb(seeds, effort, &mut rng, &mut cost)?;
+    match has_floats {
+        true => anneal_floats(slowest, effort, &mut rng, cost),
+        false => Ok(slowest),
+    }
+}
+
+pub fn has_floats(program: &Program) -> bool {
+    FLOAT_ROUTINES.iter().any(|it| program.symbol(it).is_ok())
+}
+
+/// The input with the highest `cost` that it meets, which is `known` if none is higher.
+pub fn anneal_floats(
+    known: Vec<Input>,
+    effort: Effort,
+    rng: &mut Rng,
+    mut cost: impl FnMut(&[Input]) -> Result<u64>,
+) -> Result<Vec<Input>> {
+    let mut slowest = (cost(&known)?, known);
+    let runs = u64::from(effort.runs).min(effort.cost / slowest.0.max(1));
+    let steps = 4 * runs / u64::from(FLOAT_STARTS);
+    for start in 0..FLOAT_STARTS {
+        let mut current = slowest.clone();
+        if start % 4 != 3 {
+            (0..100).for_each(|_| mutate_floats(&mut current.1, rng));
+            current.0 = 0;
+        }
+        for left in (0..steps).rev() {
+            let mut changed = current.1.clone();
+            (0..1 + rng.u8(..2)).for_each(|_| mutate_floats(&mut changed, rng));
+            let cost = cost(&changed)?;
+            if cost > slowest.0 {
+                slowest = (cost, changed.clone());
+            }
+            if cost + rng.u64(..=FIRST_TOLERANCE * left * left / (steps * steps)) >= current.0 {
+                current = (cost, changed);
+            }
+        }
+    }
+    Ok(slowest.1)
+}
+
+fn mutate_floats(inputs: &mut [Input], rng: &mut Rng) {
+    let is_floats = |it: &Input| it.bytes.len().is_multiple_of(4);
+    if !is_floats(&inputs[rng.usize(..inputs.len())]) || rng.u8(..8) == 0 {
+        return mutate(inputs, rng);
+    }
+    let objects = inputs.iter_mut().filter(|it| is_floats(it));
+    let mut floats = Vec::from_iter(objects.flat_map(|it| it.bytes.as_chunks_mut::<4>().0));
+    let [here, there] = [(); 2].map(|()| rng.usize(..floats.len()));
+    let [own, other] = [here, there].map(|index| u32::from_le_bytes(*floats[index]));
+    let step = [1, -1][rng.usize(..2)] << rng.u32(..30);
+    let changed = match rng.u8(..8) {
+        0 | 1 => inputs::any_float(rng),
+        2 => inputs::float_near(other, rng),
+        3 => inputs::float_near(own, rng),
+        // Numbers that cancel must move together.
+        4 => {
+            *floats[there] = other.wrapping_add_signed(step).to_le_bytes();
+            own.wrapping_add_signed(step)
+        }
+        _ => own.wrapping_add_signed(step),
+    };
+    *floats[here] = changed.to_le_bytes();
 }
 
 /// The input with the highest `cost` that climbing from the best of the `seeds` reaches.

@@ -16,6 +16,9 @@ struct Arguments {
     /// Measures only the programs with these names
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     only: Vec<String>,
+    /// Measures the programs in this folder in place of the benchmarks
+    #[arg(long, value_name = "FOLDER")]
+    programs: Option<PathBuf>,
     /// The default is -Os on AVR and -O2 elsewhere
     #[arg(long, allow_hyphen_values = true)]
     level: Option<Level>,
@@ -40,7 +43,8 @@ enum Area {
 }
 
 fn bench(arguments: Arguments) -> Result<()> {
-    let mut benchmarks = Benchmark::all()?;
+    let mut benchmarks =
+        (arguments.programs.as_deref()).map_or_else(Benchmark::all, Benchmark::in_folder)?;
     let names: Vec<_> = benchmarks.iter().map(|b| b.name.clone()).collect();
     for name in &arguments.only {
         ensure!(

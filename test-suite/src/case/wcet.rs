@@ -35,6 +35,7 @@ pub fn check_build(function: &str, options: &Options, build: &Build, folder: &Pa
     let mut seeds =
         Vec::from_iter((0..options.runs).map(|_| inputs::random(simulator.program(), &mut rng)));
     let has_input = seeds.iter().any(|seed| !seed.is_empty());
+    let has_floats = has_input && search::has_floats(simulator.program());
     // The first run has the variables' own values, which may be a worst case that is known.
     seeds.insert(0, search::initial_input(&mut simulator)?);
 
@@ -64,7 +65,10 @@ pub fn check_build(function: &str, options: &Options, build: &Build, folder: &Pa
         runs,
         cost: MOST_CYCLES,
     };
-    search::climb(seeds.clone(), effort, &mut rng, &mut measure)?;
+    let found = search::climb(seeds.clone(), effort, &mut rng, &mut measure)?;
+    if has_floats {
+        search::anneal_floats(found, effort, &mut rng, &mut measure)?;
+    }
     let speed = |inputs: &[Input]| Ok(bounds.worst() - measure(inputs)?);
     search::climb(seeds, effort, &mut rng, speed)?;
 
