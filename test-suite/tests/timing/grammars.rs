@@ -56,6 +56,30 @@ fn calls() -> Result<()> {
     functions_in_c(include_str!("grammars/calls.txt"))
 }
 
+#[test]
+fn floats() -> Result<()> {
+    let cases = Cases {
+        grammar: Grammar::parse(&[
+            include_str!("grammars/c.txt"),
+            include_str!("grammars/floats.txt"),
+        ]),
+        file: "cases.c",
+        count: 40,
+        runs: 100,
+        exact_percent: 0,
+    };
+    seeds(0..2).try_for_each(|seed| {
+        let compiler = [Compiler::Gcc, Compiler::Driver][seed as usize % 2];
+        let target = [Target::Atmega1284p, Target::Atmega2560][seed as usize / 2 % 2];
+        cases.check(
+            seed,
+            compiler,
+            target,
+            Level::ALL[(seed as usize / 4 + 4) % 6],
+        )
+    })
+}
+
 fn functions_in_c(grammar: &str) -> Result<()> {
     let cases = Cases {
         grammar: Grammar::parse(&[include_str!("grammars/c.txt"), grammar]),

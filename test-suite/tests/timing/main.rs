@@ -1,5 +1,6 @@
 //! Holds `takt wcet` against the simulators, on random programs, loops and instructions.
 
+mod floats;
 mod grammars;
 
 use anyhow::{Result, ensure};

@@ -109,6 +109,17 @@ pub trait Processor: Sync {
     /// Leaves a return address where a call does.
     fn link(&self, machine: &mut Machine, pointer: &Value);
 
+    /// If a routine whose time is known starts at `address`, does all that it does, and gives the
+    /// pointer that it returns to. While that `is_affordable`, one on constants is left to be followed.
+    fn pass_routine(&self, _: &mut Machine, _address: u64, _is_affordable: bool) -> Option<Value> {
+        None
+    }
+
+    /// Whether [`Self::pass_routine`] may have passed the instruction at `address` unseen.
+    fn is_in_routine(&self, _address: u64) -> bool {
+        false
+    }
+
     /// As [`crate::Facts::header_runs`], for the loops of this processor's usual libraries.
     fn header_runs(&self, _cycle: &LoopOutline) -> Option<u64> {
         None

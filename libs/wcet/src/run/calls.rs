@@ -77,7 +77,10 @@ impl Run<'_, '_> {
         let may_gain_bound = has_reserve
             && (!problems.is_subset(&self.around.observed.problems)
                 || self.around.observed.problems.is_empty() && general.is_loose());
+        let is_affordable = self.work + general.work * states.len() as u64 <= self.allowance;
+        // A context has only ranges, which say little of a float.
         let is_routine = general.is_routine()
+            && !(general.observed.has_float_routine && is_affordable && problems.is_empty())
             && general.work > TRIVIAL_WORK
             && !problems.iter().any(|it| matches!(it, Problem::Target(_)));
         // A summary takes the calling convention for granted, which assembly need not keep.
@@ -90,7 +93,6 @@ impl Run<'_, '_> {
         if states.iter().any(is_odd) && self.around.observed.problems.is_empty() {
             return self.inline(callee, resume, states);
         }
-        let is_affordable = self.work + general.work * states.len() as u64 <= self.allowance;
         // Behind one open pointer, the callee's own open pointers would multiply the paths.
         let observed = &self.around.observed;
         let is_in_vain =

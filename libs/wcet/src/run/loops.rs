@@ -35,10 +35,10 @@ impl Run<'_, '_> {
         let mut inside: Pending = pending
             .extract_if(Place::Block(header)..Place::Block(cycle.end), |_, _| true)
             .collect();
-        inside
-            .values_mut()
-            .flatten()
-            .for_each(|state| state.clock.start_watch());
+        inside.values_mut().flatten().for_each(|state| {
+            state.settle();
+            state.clock.start_watch()
+        });
         let stated = cycle.stated_runs.map(|max| {
             (
                 max,
@@ -192,7 +192,7 @@ impl Run<'_, '_> {
         let mut cycles = None;
         for (place, states) in execution.exits {
             for mut state in states {
-                state.clock.stop_watch().include(&mut cycles);
+                state.stop_watch().include(&mut cycles);
                 self.wait(pending, place, state);
             }
         }
@@ -246,11 +246,11 @@ impl Run<'_, '_> {
         );
         let mut back = pending.remove(&Place::Block(execution.header));
         for state in back.iter_mut().flatten() {
-            state.clock.stop_watch().include(&mut execution.iteration);
+            state.stop_watch().include(&mut execution.iteration);
             self.close_route(activation, execution.header, state);
         }
         for state in pending.values_mut().flatten() {
-            state.clock.stop_watch();
+            state.stop_watch();
             state.clock.routes.close(state.clock.time);
         }
         (back, pending)

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::observed::{Observed, Writes};
 use crate::domain::{Byte, Kind, Range, Value};
 use crate::processor::Layout;
-use crate::state::{Location, Memory, Slot, State, Use};
+use crate::state::{Formulas, Location, Memory, Slot, State, Use};
 use crate::{Masked, Program, Span};
 
 pub type Bytes = SmallVec<[Byte; 4]>;
@@ -31,6 +31,7 @@ pub struct Surroundings<'a> {
     pub observed: Observed,
     /// Whether the current block decides if a loop goes on.
     pub may_poll: bool,
+    pub formulas: Rc<Formulas>,
 }
 
 pub struct Machine<'m, 'a> {
@@ -239,6 +240,7 @@ impl Machine<'_, '_> {
         let is_on = on.as_constant() == Some(1)
             || on.as_constant().is_none() && on == self.around.entry_registers[index].value();
         self.state.registers[index] = on.into();
+        self.state.settle();
         let so_far = self.state.clock.masked();
         if is_on {
             self.around.observed.note_masked(so_far);

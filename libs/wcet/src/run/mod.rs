@@ -25,7 +25,7 @@ pub use routes::Signposts;
 use crate::enumeration::Notes;
 use crate::graph::Graph;
 use crate::processor::{Flow, Processor};
-use crate::state::Distance;
+use crate::state::{Distance, Formulas};
 use crate::{Facts, Problem, Program, Storage, Timing};
 use beliefs::Beliefs;
 use observed::Writes;
@@ -110,6 +110,7 @@ pub struct Analyser<'a> {
     beliefs: Beliefs,
     /// The instructions that may still be spent on routines in the contexts of their calls.
     routine_effort: u64,
+    formulas: Rc<Formulas>,
     /// Only in a survey for enumeration, which follows no recursion.
     notes: Option<Notes>,
     times_loop_paths: bool,
@@ -132,6 +133,7 @@ impl<'a> Analyser<'a> {
             followed: followed_variables(program, facts),
             beliefs: Beliefs::default(),
             routine_effort: 0,
+            formulas: Rc::default(),
             notes: None,
             times_loop_paths: false,
         };
@@ -159,6 +161,7 @@ impl<'a> Analyser<'a> {
     /// Bounds the function at `entry`, whatever its arguments and the variables hold.
     pub fn timing(&mut self, entry: u64, effort: Effort) -> Timing {
         self.routine_effort += effort.0;
+
         let known = self
             .summaries
             .get(&(entry, Context::default()))
@@ -184,6 +187,8 @@ impl<'a> Analyser<'a> {
                 Problem::Recursion(_) | Problem::Target(_) | Problem::Instruction(_)
             )
         });
+        let mut loops = observed.loops.clone();
+        loops.retain(|&header, it| it.runs.is_none() || !self.processor.is_in_routine(header));
         Timing {
             cycles: exit.map(|exit| exit.time),
             returns: summary.exit.is_some() || hides_calls,
@@ -191,10 +196,10 @@ impl<'a> Analyser<'a> {
             longest_masked: observed
                 .longest_masked
                 .max(summary.exit.as_ref().and_then(|exit| exit.masked)),
-            loops: observed.loops.clone(),
-            loop_paths: BTreeMap::from_iter(observed.loops.iter().filter_map(|(&header, it)| {
+            loop_paths: BTreeMap::from_iter(loops.iter().filter_map(|(&header, it)| {
                 Some((header, observed.routes.of_loop(header, it.iteration?)?))
             })),
+            loops,
             worst_path: exit.map(|exit| exit.trace.steps()).unwrap_or_default(),
             assumptions: observed.assumptions.clone(),
             disproved: self.beliefs.disproved(),
@@ -291,7 +296,9 @@ impl<'a> Analyser<'a> {
     ) -> Option<Summary> {
         loop {
             let revision = self.beliefs.revision();
-            let summary = Run::summarise(self, entry, context, pass, allowance, limit);
+            let summary = self.formulas.clone().allowing(allowance, || {
+                Run::summarise(self, entry, context, pass, allowance, limit)
+            });
             if self.beliefs.revision() == revision {
                 return summary;
             }

@@ -77,6 +77,8 @@ pub struct Observed {
     pub writes: Writes,
     /// Whether it reads more than its own frame and constants.
     pub uses_memory: bool,
+    /// Whether it calls one whose time depends on what is known of floats.
+    pub has_float_routine: bool,
     /// A bit for each byte of the registers whose content on entry it uses.
     pub reads: u128,
 }
@@ -120,5 +122,6 @@ impl Observed {
         self.routes.include(&callee.routes);
         self.note_masked(callee.longest_masked);
         self.uses_memory |= callee.uses_memory;
+        self.has_float_routine |= callee.has_float_routine;
     }
 }

@@ -84,6 +84,7 @@ impl<'r, 'a> Run<'r, 'a> {
             base,
             entry_registers: state.registers.clone(),
             may_poll: false,
+            formulas: analyser.formulas.clone(),
             observed: Observed {
                 stack_bytes: Some(0),
                 ..Observed::default()
@@ -107,7 +108,16 @@ impl<'r, 'a> Run<'r, 'a> {
         }
         let link = Value::any(processor.pointer_to(0).size());
         let mut returned = run.follow(entry, link, vec![state]);
-        let exits = returned.remove(&Place::Returned(None)).unwrap_or_default();
+        let mut exits = returned.remove(&Place::Returned(None)).unwrap_or_default();
+        // The effort goes to those that may be the slowest.
+        exits.sort_by_key(|it| std::cmp::Reverse(it.clock.time.worst));
+        let mut slowest = 0;
+        for state in &mut exits {
+            if state.clock.time.worst > slowest {
+                state.settle();
+                slowest = slowest.max(state.clock.time.worst);
+            }
+        }
         let cases = context
             .effort
             .map(|_| Exit::cases(&exits, &run.around.entry_registers, layout));
@@ -308,6 +318,10 @@ impl<'r, 'a> Run<'r, 'a> {
         let end = *block.end();
         self.around.may_poll = activation.graph.loop_left_from(position).is_some();
         for mut state in states {
+            if let Some(pointer) = self.pass_routine(&block, &mut state) {
+                self.jump(activation, &block, &pointer, true, state, pending);
+                continue;
+            }
             let Some(outcome) = self.execute(&block, &mut state) else {
                 continue;
             };
@@ -352,7 +366,8 @@ impl<'r, 'a> Run<'r, 'a> {
                     }
                 }
                 (Flow::IndirectJump | Flow::Return, Outcome::Target(pointer)) => {
-                    self.jump(activation, &block, &pointer, state, pending)
+                    let is_return = matches!(end.flow, Flow::Return);
+                    self.jump(activation, &block, &pointer, is_return, state, pending)
                 }
                 _ => {
                     self.around
@@ -376,6 +391,22 @@ impl<'r, 'a> Run<'r, 'a> {
                 );
             }
         }
+    }
+
+    /// Gives the pointer that the routine returns to, if `block` starts one whose time is known.
+    fn pass_routine(&mut self, block: &Block, state: &mut State) -> Option<Value> {
+        /// That takes about as long as this many instructions.
+        const WORK: u64 = 30;
+        // A survey must see each block run.
+        if self.is_given_up() || self.analyser.notes.is_some() {
+            return None;
+        }
+        let (processor, is_affordable) = (self.analyser.processor, self.work < self.allowance);
+        let pointer =
+            processor.pass_routine(&mut self.machine(state), block.address(), is_affordable)?;
+        self.work += WORK;
+        self.around.observed.has_float_routine = true;
+        Some(pointer)
     }
 
     /// `None` if the path ends.

@@ -90,6 +90,7 @@ impl Analyser<'_> {
             volatile: self.volatile.clone(),
             followed: self.followed.clone(),
             beliefs: self.beliefs.clone(),
+            formulas: self.formulas.clone(),
             notes: None,
             ..*self
         };

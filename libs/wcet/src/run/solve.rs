@@ -83,7 +83,9 @@ impl Run<'_, '_> {
         waiting: &Pending,
         stated: Option<(u64, Assumption)>,
     ) -> Solution {
-        let start = merged(waiting.values().flatten().cloned()).expect("a path waits");
+        let mut start = merged(waiting.values().flatten().cloned()).expect("a path waits");
+        // An iteration's time is counted from here.
+        start.close_ledger();
         let stated_last = stated.map(|(max, _)| max - execution.runs - 1);
         let k = Value::unknown(Range::between(4, 0, ENDLESS.into()), false);
         let mut invariant = Invariant {

@@ -3,7 +3,7 @@
 use super::paths::{Activation, Pending, Place, Run};
 use crate::domain::{Kind, Range, Value};
 use crate::graph::Block;
-use crate::processor::{Decoded, Flow};
+use crate::processor::Decoded;
 use crate::state::State;
 use crate::{Assumption, Problem};
 
@@ -16,6 +16,7 @@ impl Run<'_, '_> {
         activation: &mut Activation,
         block: &Block,
         pointer: &Value,
+        is_return: bool,
         mut state: State,
         pending: &mut Pending,
     ) {
@@ -29,7 +30,7 @@ impl Run<'_, '_> {
             .knowledge
             .range(&moved.resize(layout.stack_pointer_bytes))
             .contains(0);
-        let returns = matches!(end.flow, Flow::Return) && is_unwound;
+        let returns = is_return && is_unwound;
         // A return address that was lost on the way is taken to be the right one.
         let is_argument = || (self.around.entry_registers.iter()).any(|it| it.word == *pointer);
         let is_lost = || {

@@ -1,8 +1,11 @@
 //! How long a path has taken: in all, and since each of several points.
 
+use std::rc::Rc;
+
 use smallvec::SmallVec;
 
 use super::Trace;
+use super::floats::Ledger;
 use super::routes::Routes;
 use crate::{Masked, Span};
 
@@ -16,6 +19,8 @@ pub struct Clock {
     watches: SmallVec<[Span; 8]>,
     /// The same for the stretch with interrupts off.
     masked: Option<Masked>,
+    /// Dropped where interrupts change, whose stretch a refund for earlier calls would shorten.
+    pub(super) ledger: Option<Rc<Ledger>>,
 }
 
 impl Clock {
@@ -23,12 +28,27 @@ impl Clock {
         self.time = self.time.plus(cycles);
     }
 
+    /// Takes back part of the worst case of the routine at `address`.
+    pub(super) fn refund(&mut self, address: u64, cycles: u64) {
+        if cycles > 0 && self.time.worst < u64::MAX {
+            self.time.worst -= cycles;
+            self.trace.add_refund(address, cycles);
+        }
+    }
+
+    pub(super) fn watches(&self) -> usize {
+        self.watches.len()
+    }
+
     pub fn start_watch(&mut self) {
         self.watches.push(self.time);
     }
 
-    pub fn stop_watch(&mut self) -> Span {
+    pub(super) fn stop_watch(&mut self) -> Span {
         let start = self.watches.pop().expect("a watch was started");
+        if let Some(ledger) = &mut self.ledger {
+            Rc::make_mut(ledger).limit_watches(self.watches.len());
+        }
         self.since(start)
     }
 
@@ -41,6 +61,7 @@ impl Clock {
     }
 
     pub fn set_masked(&mut self, so_far: Option<Masked>) {
+        self.ledger = None;
         self.masked = so_far.map(|it| Masked {
             cycles: self.time.worst.wrapping_sub(it.cycles),
             ..it

@@ -61,7 +61,8 @@ impl State {
         Some(distance).filter(|&it| it < limit)
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
+        self.settle_with(&mut other);
         let (words, lost) = self.differences(&other);
         let is_from_frame = |state: &Self, location| {
             state
@@ -76,7 +77,7 @@ impl State {
                 .any(|it| self.get(it).is_none() && is_from_frame(&other, it));
 
         let mut merged = FxHashMap::default();
-        let mut ranges = Vec::new();
+        let (mut ranges, mut floats) = (Vec::new(), Vec::new());
         let values: Vec<Value> = words
             .iter()
             .map(|word| {
@@ -94,6 +95,12 @@ impl State {
                         value.clone(),
                         self.knowledge.range(&a).join(other.knowledge.range(&b)),
                     ));
+                }
+                if word.len() == 4 && a != b {
+                    floats.extend(
+                        self.either_float(&a, &other, &b)
+                            .map(|it| (value.clone(), it)),
+                    );
                 }
                 // Two counters of one byte may have been taken for a word.
                 if word.len() == 2 && a != b {
@@ -145,6 +152,10 @@ impl State {
         self.knowledge.merge(&other.knowledge);
         for (value, range) in ranges {
             self.knowledge.narrow(&value, range);
+        }
+        self.floats.merge(&other.floats);
+        for (value, set) in floats {
+            self.floats.learn(&value, set);
         }
         self.clock.merge(other.clock);
     }

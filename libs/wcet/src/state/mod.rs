@@ -1,6 +1,7 @@
 //! All that is known at one point of one path, or of several that were merged.
 
 mod clock;
+mod floats;
 mod memory;
 mod merge;
 mod routes;
@@ -9,11 +10,14 @@ mod trace;
 use smallvec::SmallVec;
 
 pub use clock::Clock;
+use floats::Floats;
+pub use floats::{Formulas, Routine};
 pub use memory::{Location, Memory, Slot, Use};
 pub use merge::{Distance, Word};
 pub use routes::Route;
 pub use trace::Trace;
 
+use crate::Span;
 use crate::domain::{Byte, Condition, Knowledge, Range, Relation, Value};
 
 /// Carry, zero, negative, overflow and signed less. `None` is not known.
@@ -26,6 +30,7 @@ pub struct State {
     pub chain: Option<Chain>,
     pub memory: Memory,
     pub knowledge: Knowledge,
+    floats: Floats,
     pub clock: Clock,
     /// The address of a local may be in memory that is not followed.
     pub has_leaked_frame: bool,
@@ -67,11 +72,17 @@ impl State {
             chain: None,
             memory: Memory::default(),
             knowledge: Knowledge::default(),
+            floats: Floats::default(),
             clock: Clock::default(),
             has_leaked_frame: false,
             iteration: None,
             requirements: Vec::new(),
         }
+    }
+
+    pub fn stop_watch(&mut self) -> Span {
+        self.settle();
+        self.clock.stop_watch()
     }
 
     pub fn get(&self, location: Location) -> Option<&Byte> {

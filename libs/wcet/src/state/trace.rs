@@ -22,6 +22,16 @@ enum Event {
         address: u64,
         cycles: u64,
     },
+    /// One that is passed in a single step.
+    Routine {
+        address: u64,
+        cycles: u64,
+    },
+    /// What an earlier one turned out not to take.
+    Refund {
+        address: u64,
+        cycles: u64,
+    },
     Repeat(Trace, u64),
 }
 
@@ -32,6 +42,14 @@ impl Trace {
 
     pub fn add_penalty(&mut self, address: u64, cycles: u64) {
         self.add(Event::Penalty { address, cycles });
+    }
+
+    pub fn add_routine(&mut self, address: u64, cycles: u64) {
+        self.add(Event::Routine { address, cycles });
+    }
+
+    pub fn add_refund(&mut self, address: u64, cycles: u64) {
+        self.add(Event::Refund { address, cycles });
     }
 
     pub fn add_repeated(&mut self, trace: Trace, count: u64) {
@@ -72,6 +90,7 @@ impl Trace {
             steps[place].count = steps[place].count.saturating_add(count);
             steps[place].cycles = steps[place].cycles.saturating_add(cycles);
         };
+        let mut refunds = Vec::new();
         for event in self.events() {
             match event {
                 Event::Block(block) => block
@@ -79,6 +98,8 @@ impl Trace {
                     .iter()
                     .for_each(|it| add(it.address, 1, it.cycles.unwrap_or_default().worst)),
                 Event::Penalty { address, cycles } => add(*address, 0, *cycles),
+                Event::Routine { address, cycles } => add(*address, 1, *cycles),
+                Event::Refund { address, cycles } => refunds.push((address, cycles)),
                 Event::Repeat(Trace(None), _) => {}
                 Event::Repeat(inner @ Trace(Some(link)), times) => {
                     let once = known
@@ -95,6 +116,9 @@ impl Trace {
                     known.insert(Rc::as_ptr(link), once);
                 }
             }
+        }
+        for (address, cycles) in refunds {
+            steps[places[address]].cycles -= cycles;
         }
         steps
     }

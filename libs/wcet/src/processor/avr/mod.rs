@@ -1,6 +1,7 @@
 //! AVR, on every core.
 
 mod arithmetic;
+mod floats;
 mod libc;
 
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ use crate::domain::{Byte, Condition, Kind, Logic, Range, Relation, Value};
 use crate::run::{Machine, Region};
 use crate::{LoopOutline, Program, Span};
 use arithmetic::{binary, multiply, unary, word_sum};
+use floats::KnownRoutine;
 use libc::Mantissa;
 
 const SP: usize = 32;
@@ -33,6 +35,7 @@ pub struct Avr<'p> {
     program: &'p Program,
     layout: Layout,
     mantissas: FxHashMap<u64, Mantissa>,
+    routines: FxHashMap<u64, KnownRoutine>,
 }
 
 impl<'p> Avr<'p> {
@@ -65,12 +68,15 @@ impl<'p> Avr<'p> {
         };
         let mantissas =
             libc::mantissas(program, |at| avr::decode(program.code_at(at)?, device.core));
-        Self {
+        let mut avr = Self {
             device,
             program,
             layout,
             mantissas,
-        }
+            routines: FxHashMap::default(),
+        };
+        avr.routines = floats::routines(&avr);
+        avr
     }
 
     fn instruction_at(&self, address: u64) -> Option<Instruction> {
@@ -113,6 +119,12 @@ impl<'p> Avr<'p> {
 
     fn link_size(&self) -> u8 {
         2 + u8::from(self.device.wide_pc)
+    }
+
+    fn pop_link(&self, m: &mut Machine) -> Value {
+        let mut bytes: Vec<Byte> = (0..self.link_size()).map(|_| pop(m)).collect();
+        bytes.reverse();
+        Value::join(&bytes)
     }
 
     /// The register of the processor that a data address stands for.
@@ -216,12 +228,11 @@ impl<'p> Avr<'p> {
                 _ => Outcome::None,
             },
             _ => {
-                let mut bytes: Vec<Byte> = (0..self.link_size()).map(|_| pop(m)).collect();
-                bytes.reverse();
+                let pointer = self.pop_link(m);
                 if instruction == Instruction::Reti && self.layout.masks_in_handlers {
                     m.set_interrupts(Value::constant(1, 1), decoded.address);
                 }
-                Outcome::Target(Value::join(&bytes))
+                Outcome::Target(pointer)
             }
         }
     }
@@ -392,6 +403,17 @@ impl Processor for Avr<'_> {
 
     fn link(&self, machine: &mut Machine, pointer: &Value) {
         pointer.bytes().for_each(|byte| push(machine, byte, true));
+    }
+
+    fn pass_routine(&self, m: &mut Machine, address: u64, is_affordable: bool) -> Option<Value> {
+        (self.routines.get(&address)?).pass(m, self.link_size(), is_affordable)?;
+        Some(self.pop_link(m))
+    }
+
+    fn is_in_routine(&self, address: u64) -> bool {
+        self.routines
+            .values()
+            .any(|it| it.addresses.contains(&address))
     }
 
     fn header_runs(&self, cycle: &LoopOutline) -> Option<u64> {
