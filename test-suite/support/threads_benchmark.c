@@ -1,5 +1,6 @@
 /* A benchmark's `main`, over and over, beside a UART that sends on PB0 with BIT cycles to a bit.
-   INTEGRATED, C_HANDLER or NAKED_HANDLER says how; UART_ONLY leaves the benchmark out. */
+   INTEGRATED, C_HANDLER or NAKED_HANDLER says how; UART_ONLY leaves the benchmark out, and THREAD_ONLY
+   the UART. */
 
 #include <avr/interrupt.h>
 #include <avr/io.h>
@@ -35,6 +36,8 @@ TAKT_TIMED static void primary(void) {
     PORTB = 1;
   }
 }
+#elif defined THREAD_ONLY
+static void primary(void) {}
 #elif defined C_HANDLER
 /* These are quicker than variables in RAM. Neither handler spares the other pins. */
 #define BYTE GPIOR0
@@ -78,7 +81,7 @@ int main(void) {
   TIMSK0 = _BV(OCIE0A);
   sei();
 #endif
-#if defined INTEGRATED
+#if defined INTEGRATED || defined THREAD_ONLY
   TAKT_INTEGRATE(primary, secondary);
 #elif defined UART_ONLY
   primary();

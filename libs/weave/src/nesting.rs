@@ -41,6 +41,7 @@ pub struct Walk<'a> {
     cycles: Vec<Cycle>,
     innermost: SecondaryMap<Node, Option<usize>>,
     visits: SecondaryMap<Node, u32>,
+    is_brief: Vec<bool>,
     node: Node,
 }
 
@@ -56,11 +57,18 @@ impl<'a> Walk<'a> {
         }
         Self {
             graph,
+            is_brief: vec![false; cycles.len()],
             cycles,
             innermost,
             visits: SecondaryMap::new(),
             node: Graph::ENTRY,
         }
+    }
+
+    /// It leaves some loops at the first chance.
+    pub fn skimming(mut self, is_brief: impl Fn(&Cycle) -> bool) -> Self {
+        self.is_brief = self.cycles.iter().map(is_brief).collect();
+        self
     }
 }
 
@@ -75,7 +83,9 @@ impl Iterator for Walk<'_> {
             |to: Node| self.innermost[node].is_some_and(|it| !self.cycles[it].contains(to));
         self.node = match *self.graph.successors(node) {
             [first, second] if leaves(first) != leaves(second) => {
-                if leaves(first) == self.visits[node].is_multiple_of(RUNS_PER_LOOP) {
+                let is_over = self.visits[node].is_multiple_of(RUNS_PER_LOOP)
+                    || self.innermost[node].is_some_and(|it| self.is_brief[it]);
+                if leaves(first) == is_over {
                     first
                 } else {
                     second

@@ -10,6 +10,7 @@ mod compile;
 mod install;
 pub mod labels;
 mod regions;
+mod secondary;
 mod shape;
 mod threads;
 mod wording;

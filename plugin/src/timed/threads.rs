@@ -7,13 +7,13 @@ use takt_weave::{
 };
 
 use super::install::{self, Body};
-use super::{accesses, compile, first_on_time, labels, shape, wording};
+use super::{accesses, compile, first_on_time, labels, secondary, shape, wording};
 use crate::avr::reserve::reserve;
+use crate::bridge::command_line::set_llvm_option;
 use crate::bridge::ir::{Builder, Function, Linkage, Opcode, TargetMachine, Value};
 use crate::error::Error;
 use crate::facts::{self, timed, timed::Mark};
 use crate::options;
-use crate::single_path::is_indirect_call;
 
 /// The threads in their last form as IR.
 struct Threads<'m> {
@@ -74,6 +74,8 @@ pub fn integrate<'m>(
     machine: TargetMachine<'m>,
     number: usize,
 ) -> Result<Body<'m>, Error<'m>> {
+    // With many registers reserved, the allocator's last resort takes minutes at its usual depth.
+    set_llvm_option("lcr-max-depth", "2");
     let named = checked_threads(statement)?;
     let (first, names) = (
         named[0],
@@ -82,7 +84,7 @@ pub fn integrate<'m>(
     let (module, is_masked) = (first.module(), timed::masks_interrupts(first));
     let secondaries = named[1..]
         .iter()
-        .map(|&it| shape_secondary(it, machine, named.len() > 2))
+        .map(|&it| secondary::shape(it, machine, named.len() > 2))
         .collect::<Result<_, _>>()?;
     let storage = format!("takt.threads.{number}");
     let mut threads = Threads {
@@ -249,7 +251,7 @@ fn checked_threads(statement: Value<'_>) -> Result<Vec<Function<'_>>, Error<'_>>
 }
 
 /// A thread runs only once at a time. Without a frame it needs no Y, and leaves the stack to others.
-fn make_locals_static(function: Function) {
+pub fn make_locals_static(function: Function) {
     let module = function.module();
     for local in function
         .entry()
@@ -305,31 +307,4 @@ fn shape_primary<'m>(
         .filter(|it| it.is(Opcode::Ret));
     ends.for_each(|it| labels::insert(&Builder::before(it), Label::Join));
     Ok(shaped)
-}
-
-/// With `takes_turns`, its loops must be its own, since a turn ends only where the stack is empty.
-fn shape_secondary<'m>(
-    function: Function<'m>,
-    machine: TargetMachine<'m>,
-    takes_turns: bool,
-) -> Result<Function<'m>, Error<'m>> {
-    let copy = shape::copy(function);
-    // Where a pointer leads shows only in the function that has it.
-    let is_needed = |it: Function| {
-        it.instructions().into_iter().any(is_indirect_call) || takes_turns && shape::has_loop(it)
-    };
-    let is_wanted = |callee: Function<'m>| {
-        callee.has_body()
-            && !shape::is_recursive(callee)
-            && timed::with_callees([callee]).into_iter().any(is_needed)
-    };
-    shape::inline(copy, machine, || {
-        copy.instructions()
-            .into_iter()
-            .filter(|it| it.callee().is_some_and(is_wanted))
-            .collect()
-    })?;
-    shape::improve(copy, machine);
-    make_locals_static(copy);
-    Ok(copy)
 }

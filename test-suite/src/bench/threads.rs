@@ -1,6 +1,7 @@
 //! How much a secondary thread gets done beside a UART, and what the bus examples cost to build.
 //!
-//! A share is the secondary's rounds over those that it makes alone, from the same compiler.
+//! A share is the secondary's rounds over those that it makes alone, from the same compiler. A thread
+//! is optimised further than ordinary code, so its share is also given of that code running alone.
 
 use super::Benchmark;
 use crate::build::{Build, Compiler, Level, ordinary_flag};
@@ -103,17 +104,22 @@ impl Bench<'_> {
         let unpadded = self.measure(Compiler::Driver, 0, &["-DUART_ONLY", &ordinary])?;
         let busy = CYCLES as f64 / unpadded.bits.len() as f64;
         let separate = self.measure(Compiler::Driver, 0, &["-DINTEGRATED", &ordinary])?;
+        let tuned_alone = self.measure(Compiler::Driver, 0, &["-DTHREAD_ONLY"])?;
         let reserved_alone = self.measure(Compiler::Gcc, 0, &RESERVED)?;
         let naked = [&RESERVED[..], &["-DNAKED_HANDLER"]].concat();
 
         for bit in BIT_TIMES {
             let integrated = self.measure(Compiler::Driver, bit, &["-DINTEGRATED"])?;
-            let share = integrated.share_of(&alone)?;
+            let (share, own) = (
+                integrated.share_of(&alone)?,
+                integrated.share_of(&tuned_alone)?,
+            );
             let mut cells = vec![
                 bit.to_string(),
                 percent(share),
+                percent(own),
                 integrated.jitter(bit).to_string(),
-                percent(share / (1.0 - busy / bit as f64)),
+                percent(own / (1.0 - busy / bit as f64)),
                 growth(integrated.code_size, separate.code_size),
             ];
             cells.extend(self.handler(bit, &["-DC_HANDLER"], &gcc_alone)?);
@@ -178,7 +184,7 @@ pub fn report(benchmarks: &[&Benchmark], level: Level, folder: &Path) -> Result<
     println!(
         "atmega328p {level}: a secondary's share of its work alone, beside a UART that sends\n"
     );
-    let heads = "bit Takt jitter of-idle growth C-handler jitter naked jitter";
+    let heads = "bit Takt own-code jitter of-idle growth C-handler jitter naked jitter";
     row("", &Vec::from_iter(heads.split(' ')));
     for benchmark in benchmarks {
         let bench = Bench {
@@ -188,6 +194,10 @@ pub fn report(benchmarks: &[&Benchmark], level: Level, folder: &Path) -> Result<
         };
         bench.rows().with_context(|| benchmark.name.clone())?;
     }
+    Ok(())
+}
+
+pub fn report_examples(level: Level, folder: &Path) -> Result<()> {
     println!(
         "\nThe examples: code against the same source with no timing, and the time to build\n"
     );

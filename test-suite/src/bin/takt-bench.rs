@@ -74,6 +74,9 @@ fn bench(arguments: Arguments) -> Result<()> {
                 };
                 let secondaries = Vec::from_iter(benchmarks.iter().filter(is_chosen));
                 threads::report(&secondaries, level(Level::SIZE), folder)?;
+                if arguments.only.is_empty() {
+                    threads::report_examples(level(Level::SIZE), folder)?;
+                }
             }
             Area::CompileTime => compile_time::report(folder)?,
         }

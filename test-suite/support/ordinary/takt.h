@@ -49,13 +49,17 @@ __attribute__((weak, noinline)) void takt_report(char mark, unsigned long long a
 #define TAKT_NS(ns) ((unsigned long)(((unsigned long long)(F_CPU) * (ns) + 500000000) / 1000000000))
 #define takt_after_ns(ns) takt_after_ratio((unsigned long long)(F_CPU) * (ns), 1000000000)
 
-/* One thread after another. */
+/* One thread after another. The assembly keeps those after one that never returns in the program. */
 #define TAKT_INTEGRATE(...) \
   do { \
     void (*const takt_threads[])(void) = {__VA_ARGS__}; \
     takt_report('(', 0, 0); \
-    for (unsigned takt_i = 0; takt_i < sizeof takt_threads / sizeof *takt_threads; takt_i++) \
-      takt_threads[takt_i](); \
+    for (unsigned takt_i = 0; takt_i < sizeof takt_threads / sizeof *takt_threads; takt_i++) { \
+      unsigned char takt_runs = 1; \
+      __asm__ volatile("" : "+r"(takt_runs)); \
+      if (takt_runs) \
+        takt_threads[takt_i](); \
+    } \
     takt_report(')', 0, 0); \
   } while (0)
 

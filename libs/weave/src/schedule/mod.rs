@@ -18,7 +18,7 @@ use takt_flow::{Edge, Node};
 use crate::code::{Code, Exit};
 use crate::error::Error;
 use crate::op::{Mark, Op, Role};
-pub use balance::{Balance, gaps_of, sorted};
+pub use balance::{Balance, gaps_of, sorted, work};
 use delays::{Delays, delays};
 use layout::{Endings, Reach};
 pub use listing::Listing;

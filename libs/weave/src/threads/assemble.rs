@@ -3,14 +3,15 @@
 //! Nothing here adds padding. Marks state when each piece is entered and left, and the scheduler then
 //! finds the padding for the whole, as for any timed code.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use takt_avr::{Flag, Instruction, Locations, Port, Test, UnaryOp};
 use takt_flow::{Graph, Node};
 
 use super::calls::{Call, Planner};
 use super::idle::Site;
-use super::pattern::{COUNT_CYCLES, Guest};
+use super::meter::{self, Payment};
+use super::pattern::{COUNT_CYCLES, Guest, Slot, Switch, resumable};
 use super::positions::{Position, Thread, Work};
 use super::segments::{Act, Cut, Link, StepId, Time};
 use super::trace::Trace;
@@ -18,17 +19,27 @@ use crate::code::{Back, Block, Code, Condition, Exit};
 use crate::gaps::closure;
 use crate::op::{Mark, NO_LINE, Op, Role};
 
+/// Where the parts of the secondary went.
+#[derive(Default)]
 pub struct Woven {
-    pub code: Code,
-    /// The blocks from this one on are the secondary's.
-    pub first_secondary: Node,
     pub branches: FxHashMap<Node, Position>,
+    /// The pattern of each of the secondary's blocks.
+    pub patterns: SecondaryMap<Node, Option<usize>>,
+    pub payments: Vec<Payment>,
 }
 
 enum Sequel {
     Link(Link),
-    /// The call that leaves the primary's loop, with its target.
+    /// The last block of a pattern's entry, and what follows it.
+    Entry(Node, Link),
+    /// The call that leaves the primary's region, with its target.
     Call(Node, StepId),
+    /// The stub of a check that lies aside, and where the thread goes on after either.
+    Overdraft {
+        check: Payment,
+        resume: StepId,
+        onward: Node,
+    },
 }
 
 struct Assembler<'a> {
@@ -37,14 +48,17 @@ struct Assembler<'a> {
     thread: &'a Thread,
     cut: &'a Cut,
     dispatcher: Node,
-    /// Where the calls that leave the primary's loop go, by the block that it leaves to.
+    burner: Option<Node>,
+    /// Where the calls that leave the primary's region go, by the block that it leaves to.
     landings: FxHashMap<Node, Node>,
     /// The first block of each step that has one of its own.
     starts: SecondaryMap<StepId, Option<Node>>,
     is_joined: SecondaryMap<StepId, bool>,
     /// Blocks that are yet to be placed, each with what follows it. The latest is placed first.
-    pending: Vec<(Node, Sequel)>,
-    branches: FxHashMap<Node, Position>,
+    pending: Vec<(Node, usize, Sequel)>,
+    /// That of the blocks that are being made.
+    pattern: usize,
+    woven: Woven,
 }
 
 fn mark(mark: Mark) -> Op {
@@ -63,7 +77,7 @@ pub fn assemble(
     planner: &Planner,
     thread: &Thread,
     cut: &Cut,
-) -> Woven {
+) -> (Code, Woven) {
     // The time that was set aside is about to be spent.
     code.blocks.values_mut().for_each(|it| {
         it.ops
@@ -73,6 +87,9 @@ pub fn assemble(
         .map(|it| hand_over(&mut code, it, planner))
         .unwrap_or_default();
     let dispatcher = add_calls(&mut code, sites, calls, planner);
+    let is_metered = (planner.patterns.iter()).any(|it| it.switch() == Some(Switch::Metered));
+    let burner =
+        is_metered.then(|| meter::add_burner(&mut code, planner.sharing.count, dispatcher));
     code.split_after(|op| op.role == Role::Mark(Mark::Spawn));
     let spawn = code.blocks.keys().find(|&it| {
         code[it]
@@ -86,18 +103,19 @@ pub fn assemble(
         .ops
         .splice(..0, planner.sharing.come_back(Locations::NONE, NO_LINE));
 
-    let first_secondary = code.blocks.next_key();
     let mut assembler = Assembler {
         code,
         planner,
         thread,
         cut,
         dispatcher,
+        burner,
         landings,
         starts: SecondaryMap::new(),
         is_joined: SecondaryMap::new(),
         pending: Vec::new(),
-        branches: FxHashMap::default(),
+        pattern: 0,
+        woven: Woven::default(),
     };
     (cut.steps
         .values()
@@ -112,55 +130,46 @@ pub fn assemble(
         NO_LINE,
     )]);
     assembler.code[spawn].exit = Exit::Jump(call);
-    assembler.suspend(call, after, StepId::new(0), None);
-    while let Some((node, sequel)) = assembler.pending.pop() {
-        assembler.code.order.push(node);
-        match sequel {
-            Sequel::Link(link) => assembler.follow(node, link),
-            Sequel::Call(to, resume) => assembler.suspend(node, to, resume, None),
-        }
+    assembler.suspend(call, after, cut.start, None);
+    assembler.place_pending();
+    if let Some((trace, link)) = trace.zip(cut.synchronous_start) {
+        let first = assembler.detour(Vec::new(), planner.patterns.len() - 1, link);
+        assembler.code[trace.start].exit = Exit::Jump(first);
+        assembler.place_pending();
     }
 
     let Assembler {
-        mut code, branches, ..
+        mut code, woven, ..
     } = assembler;
     let reached = closure([Graph::ENTRY], |it| {
-        code[it].exit.targets().chain(code[it].exit.resumed())
+        let dispatcher = matches!(code[it].exit, Exit::Resume { .. }).then_some(dispatcher);
+        (code[it].exit.targets()).chain(code[it].exit.resumed().or(dispatcher))
     });
     code.order.retain(|&it| reached.contains(it));
     let unreached = code.blocks.iter_mut().filter(|it| !reached.contains(it.0));
     unreached.for_each(|it| (it.1.ops, it.1.exit) = (Vec::new(), Exit::Stop));
-    Woven {
-        code,
-        first_secondary,
-        branches,
-    }
+    (code, woven)
 }
 
-/// Has the primary enter its loop in the secondary. Gives the landings.
+/// Has the primary enter its region in the secondary. Gives the landings.
 fn hand_over(code: &mut Code, trace: &Trace, planner: &Planner) -> FxHashMap<Node, Node> {
     let (live, sharing) = (code.live(), planner.sharing);
     let needed = live.at_entry(trace.start);
-    let site = Site {
-        node: trace.start,
-        kind: super::idle::Kind::Secondary,
-        live: needed,
-        visits: 0,
-    };
-    let mut ops = planner.opening(
-        &site,
-        &Call {
-            site: 0,
-            pattern: 0,
-            segments: 0,
-            state: 0,
-            depth: 0,
-        },
-    );
-    ops.extend([
-        shift(trace.pattern.entry_balance - i64::from(planner.costs.enter)),
-        mark(Mark::Fix),
-    ]);
+    let mut ops = sharing.leave(needed, NO_LINE);
+    if trace.pattern.is_synchronous {
+        // The call that started the secondary is never returned to.
+        let pop = Op::new(Instruction::Pop(sharing.count), NO_LINE);
+        ops.extend(vec![pop; code.machine.return_address_bytes()]);
+    } else {
+        ops.splice(
+            ..0,
+            planner.choose(planner.patterns.len() - 1, 0, 0, needed),
+        );
+        let balance = trace.pattern.entry_balance;
+        let arrival =
+            balance.map(|it| [shift(it - i64::from(planner.costs.enter)), mark(Mark::Fix)]);
+        ops.extend(arrival.into_iter().flatten());
+    }
     code[trace.start] = Block {
         ops,
         exit: Exit::Resume {
@@ -207,7 +216,7 @@ fn add_calls(code: &mut Code, sites: &[Site], calls: &[Call], planner: &Planner)
             .segment()
             .expect("only a switch is called");
         let back = Back {
-            cycles: planner.costs.away(segment, call.segments),
+            cycles: planner.costs.away(segment, call.amount),
             dispatcher: root,
             to,
         };
@@ -253,16 +262,44 @@ fn tree(code: &mut Code, leaves: &[(u8, Node)], bit: u8, planner: &Planner) -> N
 
 impl Assembler<'_> {
     fn block(&mut self, ops: Vec<Op>) -> Node {
-        self.code.blocks.push(Block {
+        let node = self.code.blocks.push(Block {
             ops,
             exit: Exit::Stop,
             line: NO_LINE,
-        })
+        });
+        self.woven.patterns[node] = Some(self.pattern);
+        node
     }
 
     /// A block that comes next in memory.
     fn place(&mut self, ops: Vec<Op>) -> Node {
-        self.code.add(ops, Exit::Stop, NO_LINE)
+        let node = self.block(ops);
+        self.code.order.push(node);
+        node
+    }
+
+    fn place_pending(&mut self) {
+        // A stub is short, and its check's branch should reach it.
+        let is_stub = |it: &(Node, usize, Sequel)| matches!(it.2, Sequel::Overdraft { .. });
+        while let Some(last) = self.pending.len().checked_sub(1) {
+            let index = self.pending.iter().rposition(is_stub).unwrap_or(last);
+            let (node, pattern, sequel) = self.pending.remove(index);
+            (self.pattern, self.woven.patterns[node]) = (pattern, Some(pattern));
+            self.code.order.push(node);
+            match sequel {
+                Sequel::Link(link) => self.follow(node, link),
+                Sequel::Entry(last, link) => self.enter(node, last, link),
+                Sequel::Call(to, resume) => self.suspend(node, to, resume, None),
+                Sequel::Overdraft {
+                    check,
+                    resume,
+                    onward,
+                } => {
+                    let paid = self.overdraft(node, check, resume);
+                    self.code[paid].exit = Exit::Jump(onward);
+                }
+            }
+        }
     }
 
     fn continue_in(&mut self, from: Node, to: Node) -> Node {
@@ -277,9 +314,9 @@ impl Assembler<'_> {
     }
 
     /// A block that is placed later, from which control goes on as `link` says.
-    fn detour(&mut self, ops: Vec<Op>, link: Link) -> Node {
+    fn detour(&mut self, ops: Vec<Op>, pattern: usize, link: Link) -> Node {
         let node = self.block(ops);
-        self.pending.push((node, Sequel::Link(link)));
+        self.pending.push((node, pattern, Sequel::Link(link)));
         node
     }
 
@@ -307,7 +344,10 @@ impl Assembler<'_> {
                     },
                     NO_LINE,
                 )),
-                Act::Host(time) => node = self.host(node, time, step.next.get(1).map(|it| it.to)),
+                Act::Host(time, position) => match self.host(node, time, position, &step.next) {
+                    Some(next) => node = next,
+                    None => return,
+                },
                 Act::Resume => unreachable!("only a call leads there"),
                 Act::Run(position) => match &self.thread.positions[position].work {
                     Work::Ops { ops, .. } => self.code[node].ops.extend(ops.iter().cloned()),
@@ -322,7 +362,7 @@ impl Assembler<'_> {
                         let taken = if unlikely.is_exact {
                             self.start(unlikely.to)
                         } else {
-                            self.detour(Vec::new(), unlikely)
+                            self.detour(Vec::new(), self.pattern, unlikely)
                         };
                         let (yes, no) = if likely == 0 {
                             (passed, taken)
@@ -336,7 +376,7 @@ impl Assembler<'_> {
                             exit: Exit::Branch { condition, yes, no },
                             line: self.thread.positions[position].line,
                         };
-                        self.branches.insert(branch, position);
+                        self.woven.branches.insert(branch, position);
                     }
                 },
             }
@@ -344,104 +384,200 @@ impl Assembler<'_> {
         self.code[node].exit = Exit::Jump(self.start(link.to));
     }
 
-    /// Ends `node`, which is the last in memory, with a call. `own` is a block for the pattern with
-    /// that number to go on in; it is placed last.
-    fn suspend(&mut self, node: Node, to: Node, resume: StepId, own: Option<(usize, Node)>) {
+    /// Ends `node`, which is the last in memory, with a call. `own` is a block for the current pattern
+    /// to go on in; it is placed last.
+    fn suspend(&mut self, node: Node, to: Node, resume: StepId, own: Option<Node>) {
         let origin = self.place(vec![mark(Mark::Fix), shift(self.planner.costs.choice)]);
         self.code[node].exit = Exit::Suspend { to, resume: origin };
-        let (near, mut entries) = (own.map_or(0, |it| it.0), Vec::new());
-        let links = &self.cut.steps[resume].next;
-        for (index, pattern) in self.planner.patterns.iter().enumerate() {
-            let ops = vec![if pattern.segment().is_some() {
-                mark(Mark::Fix)
-            } else {
-                shift(-pattern.entry_balance)
-            }];
-            entries.push(match own {
-                Some((_, node)) if index == near => node,
-                _ if index == near => self.block(ops),
-                _ => self.detour(ops, links[index]),
-            });
+        let (links, patterns) = (
+            &self.cut.steps[resume].next,
+            resumable(self.planner.patterns),
+        );
+        if patterns.is_empty() {
+            return;
         }
-        self.continue_in(origin, entries[near]);
-        if let [no, yes] = entries[..] {
-            self.code[origin].exit = Exit::Branch {
-                condition: Condition::Test(Test::Bit {
-                    r: self.planner.sharing.state,
-                    bit: 7,
-                    set: true,
-                }),
-                yes,
-                no,
-            };
+        let near = if own.is_some() { self.pattern } else { 0 };
+        let entries = Vec::from_iter((0..patterns.len()).map(|index| match own {
+            Some(node) if index == near => (node, node),
+            _ => self.entry(index),
+        }));
+        for (index, &(first, last)) in entries.iter().enumerate().filter(|it| it.0 != near) {
+            self.pending
+                .push((first, index, Sequel::Entry(last, links[index])));
+        }
+        self.continue_in(origin, entries[near].0);
+        if let [(no, _), (yes, _)] = entries[..] {
+            let (r, bit) = (self.planner.sharing.state, 7);
+            let condition = Condition::Test(Test::Bit { r, bit, set: true });
+            self.code[origin].exit = Exit::Branch { condition, yes, no };
         }
         if own.is_none() {
-            self.follow(entries[near], links[near]);
+            self.pattern = near;
+            self.enter(entries[near].0, entries[near].1, links[near]);
         }
     }
 
-    /// Appends a guest to `node`, and gives the block that follows it.
-    fn host(&mut self, node: Node, time: Time, resume: Option<StepId>) -> Node {
-        let (slot, costs) = (
-            &self.planner.patterns[time.pattern].slots[time.slot],
-            self.planner.costs,
-        );
-        match &slot.guest {
-            &Guest::Switch { is_counted } => {
-                let next = self.block(vec![mark(Mark::Fix)]);
-                let mut caller = node;
-                self.code[node].ops.push(shift(
-                    slot.room + if is_counted { COUNT_CYCLES } else { costs.call },
-                ));
-                if is_counted {
-                    // The branch is a cycle shorter when it is not taken.
-                    caller = self.place(vec![shift(costs.call - 1)]);
-                    self.code[node].ops.push(Op::followed(
-                        Instruction::unary(UnaryOp::Dec, self.planner.sharing.count),
-                        NO_LINE,
-                    ));
-                    self.code[node].exit = Exit::Branch {
-                        condition: Condition::Flag {
-                            flag: Flag::Z,
-                            set: false,
-                        },
-                        yes: next,
-                        no: caller,
-                    };
-                }
-                self.suspend(
-                    caller,
-                    self.dispatcher,
-                    resume.expect("a switch calls"),
-                    Some((time.pattern, next)),
-                );
-                next
+    /// The first and the last block that start a pattern after a call.
+    fn entry(&mut self, index: usize) -> (Node, Node) {
+        let pattern = &self.planner.patterns[index];
+        let first = match (pattern.switch(), pattern.entry_balance) {
+            (Some(Switch::Metered), _) => {
+                let payment = self.payment();
+                self.woven.payments.push(payment);
+                return (payment.meter, payment.charge);
             }
-            Guest::Code { blocks, next } => {
-                let copies: FxHashMap<Node, Node> = blocks
-                    .iter()
-                    .map(|it| (it.0, self.place(it.1.ops.clone())))
-                    .collect();
-                let after = self.place(Vec::new());
-                self.code[node].exit = Exit::Jump(copies[&blocks[0].0]);
-                let mut exit = None;
-                for (original, block) in blocks {
-                    let copied = block.exit.mapped(|to| match copies.get(&to) {
-                        _ if to == *next => after,
-                        Some(&copy) => copy,
-                        None => exit.insert((self.block(Vec::new()), to)).0,
-                    });
-                    (
-                        self.code[copies[original]].exit,
-                        self.code[copies[original]].line,
-                    ) = (copied, block.line);
-                }
-                if let Some(((caller, to), resume)) = exit.zip(resume) {
-                    self.pending
-                        .push((caller, Sequel::Call(self.landings[&to], resume)));
-                }
-                after
-            }
+            (Some(Switch::Always | Switch::Counted), _) => mark(Mark::Fix),
+            (_, Some(balance)) => shift(-balance),
+            (_, None) => mark(Mark::Drop),
+        };
+        let node = self.block(vec![first]);
+        (node, node)
+    }
+
+    fn enter(&mut self, first: Node, last: Node, link: Link) {
+        self.code.order.extend((last != first).then_some(last));
+        self.follow(last, link);
+    }
+
+    /// Its blocks are yet to be placed, and its amount to be found.
+    fn payment(&mut self) -> Payment {
+        let budget = self.planner.sharing.count;
+        let meter = self.block(vec![mark(Mark::Meter(budget))]);
+        let charge = self.block(vec![Op::charge(budget, 0, NO_LINE)]);
+        self.code[meter].exit = Exit::Jump(charge);
+        Payment {
+            meter,
+            charge,
+            stub: None,
         }
+    }
+
+    /// Appends the call of a failed check to `node`. Gives the block that has paid once it is resumed.
+    fn overdraft(&mut self, node: Node, check: Payment, resume: StepId) -> Node {
+        let stub = self.place(vec![Op::charge(self.planner.sharing.count, 0, NO_LINE)]);
+        self.code[node].exit = Exit::Jump(stub);
+        let again = self.payment();
+        let burner = self.burner.expect("a meter has one");
+        self.suspend(stub, burner, resume, Some(again.meter));
+        self.code.order.push(again.charge);
+        let stub = Some(stub);
+        self.woven
+            .payments
+            .extend([Payment { stub, ..check }, again]);
+        again.charge
+    }
+
+    /// Appends a guest to `node`, and gives the block that follows it, if one does.
+    fn host(&mut self, node: Node, time: Time, position: Position, links: &[Link]) -> Option<Node> {
+        let slot = &self.planner.patterns[time.pattern].slots[time.slot];
+        match &slot.guest {
+            Guest::Switch(Switch::Metered) => self.check(node, position, links[0], links[1].to),
+            &Guest::Switch(switch) => Some(self.switch(node, slot.room, switch, links[1].to)),
+            Guest::Code(blocks) => self.guest(node, slot, blocks, links),
+        }
+    }
+
+    fn check(
+        &mut self,
+        node: Node,
+        position: Position,
+        link: Link,
+        resume: StepId,
+    ) -> Option<Node> {
+        let (check, failed) = (self.payment(), self.block(vec![mark(Mark::Drop)]));
+        self.continue_in(node, check.meter);
+        self.code.order.push(check.charge);
+        let onward = match link.is_exact {
+            true => self.start(link.to),
+            false => self.block(Vec::new()),
+        };
+        self.code[check.charge].exit = meter::when_overdrawn(failed, onward);
+        // In a loop the next jump is near, and a stub behind it costs a cycle less to pass.
+        let innermost = self.thread.loops_around(position).next();
+        if !link.is_exact && innermost.is_some_and(|it| it.cycles.is_some()) {
+            let sequel = Sequel::Overdraft {
+                check,
+                resume,
+                onward,
+            };
+            self.pending.push((failed, self.pattern, sequel));
+        } else {
+            self.code.order.push(failed);
+            let paid = self.overdraft(failed, check, resume);
+            self.code[paid].exit = Exit::Jump(onward);
+        }
+        (!link.is_exact).then(|| {
+            self.code.order.push(onward);
+            onward
+        })
+    }
+
+    fn switch(&mut self, node: Node, room: u32, switch: Switch, resume: StepId) -> Node {
+        let (call, count) = (self.planner.costs.call, self.planner.sharing.count);
+        let next = self.block(vec![mark(if switch.is_exact() {
+            Mark::Fix
+        } else {
+            Mark::Drop
+        })]);
+        let mut caller = node;
+        if switch == Switch::Counted {
+            // The branch is a cycle shorter when it is not taken.
+            caller = self.place(vec![shift(call - 1)]);
+            let decrement = Op::followed(Instruction::unary(UnaryOp::Dec, count), NO_LINE);
+            self.code[node]
+                .ops
+                .extend([shift(room + COUNT_CYCLES), decrement]);
+            self.code[node].exit = Exit::Branch {
+                condition: Condition::Flag {
+                    flag: Flag::Z,
+                    set: false,
+                },
+                yes: next,
+                no: caller,
+            };
+        } else if switch == Switch::Always {
+            self.code[node].ops.push(shift(room + call));
+        }
+        self.suspend(caller, self.dispatcher, resume, Some(next));
+        next
+    }
+
+    fn guest(
+        &mut self,
+        node: Node,
+        slot: &Slot,
+        blocks: &[(Node, Block)],
+        links: &[Link],
+    ) -> Option<Node> {
+        let copies = blocks.iter().map(|it| (it.0, self.place(it.1.ops.clone())));
+        let copies = FxHashMap::from_iter(copies);
+        self.code[node].exit = Exit::Jump(copies[&blocks[0].0]);
+        // The likeliest is pushed last, so that it comes next in memory.
+        let mut ends = FxHashMap::default();
+        for (way, &link) in slot.ways.iter().zip(links).rev() {
+            let (end, sequel) = match way.goal {
+                Some(_) => (self.block(Vec::new()), Sequel::Link(link)),
+                None => (
+                    self.block(Vec::new()),
+                    Sequel::Call(self.landings[&way.node], link.to),
+                ),
+            };
+            ends.insert(way.node, end);
+            self.pending.push((end, self.pattern, sequel));
+        }
+        for (original, block) in blocks {
+            let exit = (block.exit).mapped(|to| *ends.get(&to).unwrap_or_else(|| &copies[&to]));
+            (
+                self.code[copies[original]].exit,
+                self.code[copies[original]].line,
+            ) = (exit, block.line);
+        }
+        let (next, _, sequel) = self.pending.pop().expect("a guest has a way");
+        self.code.order.push(next);
+        if let Sequel::Call(to, resume) = sequel {
+            self.suspend(next, to, resume, None);
+            return None;
+        }
+        Some(next)
     }
 }

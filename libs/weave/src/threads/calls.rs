@@ -4,10 +4,11 @@
 //! its own address for next time. That call goes to a tree of skips on a state register, in which the
 //! busiest site is the nearest.
 
-use takt_avr::{Instruction, Target};
+use takt_avr::{Instruction, Locations, Target};
 
 use super::idle::{Kind, Site};
-use super::pattern::{COUNT_CYCLES, Pattern};
+use super::meter;
+use super::pattern::{COUNT_CYCLES, Pattern, Switch, resumable};
 use super::sharing::Sharing;
 use crate::Machine;
 use crate::op::{NO_LINE, Op};
@@ -19,7 +20,7 @@ const MOST_SEGMENTS: u32 = 256;
 /// What a longer gap has left is padding.
 const MOST_CALLS_IN_GAP: usize = 24;
 /// A wait for the secondary looks again after about this many cycles.
-const PATIENCE: u32 = 200;
+const PATIENCE: u32 = 280;
 
 /// The cycles of the parts of a call that do not depend on the site.
 #[derive(Clone, Copy)]
@@ -29,6 +30,8 @@ pub struct Costs {
     /// Of those, the choice between two patterns.
     pub choice: u32,
     pub call: u32,
+    /// From the start of a failed check to that of the burning of its budget.
+    pub overdraft: u32,
 }
 
 impl Costs {
@@ -44,32 +47,34 @@ impl Costs {
         } else {
             Target::Relative(0)
         };
+        let (call, jump) = (Instruction::Call(target), Instruction::Jump(target));
         Self {
+            overdraft: meter::STUB_CYCLES + machine.fixed_cycles(jump) + machine.fixed_cycles(call),
             enter: machine.fixed_cycles(Instruction::Ret) + choice,
             choice,
-            call: machine.fixed_cycles(Instruction::Call(target)),
+            call: machine.fixed_cycles(call),
         }
     }
 
     /// From the start of the `ret` to that of the tree.
-    pub fn away(self, (room, is_counted): (u32, bool), segments: u32) -> u32 {
+    pub fn away(self, (room, switch): (u32, Switch), amount: u32) -> u32 {
         self.enter
-            + segments * room
-            + if is_counted {
-                segments * COUNT_CYCLES - 1
-            } else {
-                0
+            + match switch {
+                Switch::Always => room + self.call,
+                Switch::Counted => amount * (room + COUNT_CYCLES) - 1 + self.call,
+                Switch::Metered => amount + self.overdraft + meter::BURN_CYCLES,
+                Switch::AtEnd => self.call,
             }
-            + self.call
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Call {
     /// Its index among the sites.
     pub site: usize,
     pub pattern: usize,
-    pub segments: u32,
+    /// The segments that are counted, or the cycles that are metered.
+    pub amount: u32,
     /// The tree's branches on the way to it, the first in the lowest bit, and their number.
     pub state: u8,
     pub depth: u8,
@@ -85,19 +90,21 @@ pub struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// Sets the state, unless there is nothing to choose.
+    pub fn choose(&self, pattern: usize, state: u8, depth: u8, live: Locations) -> Vec<Op> {
+        let (sharing, state) = (self.sharing, state | (pattern as u8) << DEEPEST);
+        match depth > 0 || resumable(self.patterns).len() > 1 {
+            true => sharing.set(sharing.state, state, live, NO_LINE),
+            false => Vec::new(),
+        }
+    }
+
     /// What the primary runs before the `ret`.
     pub fn opening(&self, site: &Site, call: &Call) -> Vec<Op> {
-        let (sharing, mut ops) = (self.sharing, Vec::new());
-        if call.depth > 0 || self.patterns.len() > 1 {
-            ops.extend(sharing.set(
-                sharing.state,
-                call.state | (call.pattern as u8) << DEEPEST,
-                site.live,
-                NO_LINE,
-            ));
-        }
-        if let Some((_, true)) = self.patterns[call.pattern].segment() {
-            ops.extend(sharing.set(sharing.count, call.segments as u8, site.live, NO_LINE));
+        let sharing = self.sharing;
+        let mut ops = self.choose(call.pattern, call.state, call.depth, site.live);
+        if let Some(Switch::Counted | Switch::Metered) = self.patterns[call.pattern].switch() {
+            ops.extend(sharing.set(sharing.count, call.amount as u8, site.live, NO_LINE));
         }
         ops.extend(sharing.leave(site.live, NO_LINE));
         ops
@@ -119,11 +126,17 @@ impl Planner<'_> {
         let segment = self.patterns[call.pattern]
             .segment()
             .expect("only a switch is called");
-        self.overhead(site, call) + self.costs.away(segment, call.segments)
+        self.overhead(site, call) + self.costs.away(segment, call.amount)
     }
 
+    /// The cycles that the secondary can expect to use.
     pub fn room(&self, call: &Call) -> u32 {
-        self.patterns[call.pattern].room() * call.segments
+        match self.patterns[call.pattern].segment() {
+            // The last check fails with some of the budget left.
+            Some((room, Switch::Metered)) => call.amount - room * 2 / 5,
+            Some((room, _)) => room * call.amount,
+            None => 0,
+        }
     }
 
     /// The call that gives the secondary most of `cycles`.
@@ -133,25 +146,23 @@ impl Planner<'_> {
             .iter()
             .enumerate()
             .filter_map(|(pattern, it)| {
-                let (room, is_counted) = it.segment()?;
-                let once = Call {
+                let (room, switch) = it.segment()?;
+                let (least, step, most) = match switch {
+                    Switch::Counted => (1, room + COUNT_CYCLES, MOST_SEGMENTS),
+                    Switch::Metered => (room + meter::OVERSHOOT, 1, u8::MAX.into()),
+                    Switch::AtEnd if !site.is_last => return None,
+                    Switch::Always | Switch::AtEnd => (1, 1, 1),
+                };
+                let call = Call {
                     pattern,
-                    segments: 1,
+                    amount: least,
                     ..call
                 };
-                let budget = if site.kind == Kind::Secondary {
-                    cycles.max(self.cycles(site, &once))
-                } else {
-                    cycles
-                };
-                let more = budget.checked_sub(self.cycles(site, &once))? / (room + COUNT_CYCLES);
+                let spare = cycles.checked_sub(self.cycles(site, &call));
+                let spare = spare.or((site.kind == Kind::Secondary).then_some(0))?;
                 Some(Call {
-                    segments: if is_counted {
-                        (1 + more).min(MOST_SEGMENTS)
-                    } else {
-                        1
-                    },
-                    ..once
+                    amount: (least + spare / step).min(most),
+                    ..call
                 })
             });
         choices.max_by_key(|it| self.room(it))
@@ -175,10 +186,7 @@ impl Planner<'_> {
         let unplaced = |site| {
             std::iter::repeat(Call {
                 site,
-                pattern: 0,
-                segments: 0,
-                state: 0,
-                depth: 0,
+                ..Call::default()
             })
         };
         let mut calls = Vec::from_iter((0..sites.len()).flat_map(|it| fill(it, &mut unplaced(it))));

@@ -11,8 +11,8 @@ use crate::code::{Block, Code, Exit};
 use crate::error::Error;
 use crate::gaps::{Gaps, closure};
 use crate::nesting::{Cycle, Walk, cycles};
-use crate::op::{Line, Mark, Op, Role};
-use crate::schedule::{Schedule, gaps_of, sorted};
+use crate::op::{Line, Mark, NO_LINE, Op, Role};
+use crate::schedule::{Schedule, gaps_of, motion, sorted};
 
 /// A block that ends with a jump, where the secondary may run.
 #[derive(Clone, Copy)]
@@ -23,6 +23,8 @@ pub struct Site {
     pub live: Locations,
     /// How often a likely run comes here.
     pub visits: u32,
+    /// The primary has ended.
+    pub is_last: bool,
 }
 
 impl Site {
@@ -55,6 +57,7 @@ pub struct Wait {
     pub header: Node,
     pub stated: Option<(u32, Line)>,
     pub reads_device: bool,
+    pub is_last: bool,
 }
 
 /// For each block, whether the secondary may run before each operation and before the exit. It needs
@@ -186,6 +189,7 @@ pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
                 header,
                 stated,
                 reads_device,
+                is_last: false,
             }
         });
     Ok(waits.collect())
@@ -246,6 +250,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub fn edge_visits(&self, edge: Edge) -> u32 {
+        self.edges.get(&edge).copied().unwrap_or(0)
+    }
+
     pub fn of(schedule: &Schedule) -> Self {
         const STEPS: usize = 4_000;
         const SHORTEST_USUAL: u32 = 12;
@@ -265,7 +273,10 @@ impl Profile {
                 let work: u32 = code[to]
                     .ops
                     .iter()
-                    .filter_map(|it| it.cycles(code.machine))
+                    .filter_map(|op| match op.role {
+                        Role::Mark(Mark::Shift(cycles)) => u32::try_from(-cycles).ok(),
+                        _ => op.cycles(code.machine),
+                    })
                     .sum();
                 profile.cycles += u64::from(work + schedule.edge_cycles(from, to));
                 if let Some(Role::Access {
@@ -286,7 +297,7 @@ impl Profile {
     }
 }
 
-/// The primary with a block for each site. The gaps between `excluded` blocks get none.
+/// The primary with a block for each site. The padding after an `excluded` block gets none.
 pub fn sites(
     schedule: &Schedule,
     profile: &Profile,
@@ -302,7 +313,7 @@ pub fn sites(
             .balance
             .pads
             .iter()
-            .filter(|(it, pad)| **pad >= SHORTEST && !(excluded(it.from) && excluded(it.to))),
+            .filter(|(it, pad)| **pad >= SHORTEST && !excluded(it.from)),
     );
     pads.sort();
     let mut places = Vec::new();
@@ -334,7 +345,8 @@ pub fn sites(
         places.push((
             place,
             Kind::Gap { cycles },
-            profile.edges.get(&edge).copied().unwrap_or(0),
+            profile.edge_visits(edge),
+            false,
         ));
     }
     for wait in waits {
@@ -359,12 +371,13 @@ pub fn sites(
             ),
             kind,
             profile.visits[wait.node],
+            wait.is_last,
         ));
     }
     // From the end of each block, so that a split moves no other place.
     places.sort_by_key(|&((node, index, _), ..)| std::cmp::Reverse((node, index)));
     let mut sites = Vec::new();
-    for ((node, index, live), kind, visits) in places {
+    for ((node, index, live), kind, visits, is_last) in places {
         let rest = code.split(node, index);
         let site = code.split(node, index);
         debug_assert_eq!(code[site].exit, Exit::Jump(rest));
@@ -373,7 +386,34 @@ pub fn sites(
             kind,
             live,
             visits,
+            is_last,
         });
     }
     (code, sites)
+}
+
+/// The same primary, with a cycle more in its longest stretches of idle time, and less in others.
+pub fn gathered(schedule: &Schedule) -> Option<Schedule> {
+    let (mut code, pads) = (schedule.code.clone(), &schedule.balance.pads);
+    let size = |edge: &Edge| {
+        let ends =
+            std::iter::successors(Some(edge.to), |&it| schedule.code[it].exit.targets().next());
+        let gap =
+            ends.take(code.blocks.len())
+                .find_map(|it| match schedule.code[it].ops.last()?.role {
+                    Role::Access { max, .. } => Some(max),
+                    _ => None,
+                });
+        (pads[edge], gap)
+    };
+    let longest = pads.keys().map(size).max()?;
+    let mut edges = Vec::from_iter(pads.keys().copied().filter(|it| size(it) == longest));
+    edges.sort();
+    let demand = Op::mark(Mark::Shift(-i64::from(longest.0 + 1)), NO_LINE);
+    for Edge { to, .. } in edges {
+        code[to].ops.insert(0, demand.clone());
+    }
+    let mut code = motion::fit(code, Locations::NONE).ok()?.code;
+    (code.blocks.values_mut()).for_each(|it| it.ops.retain(|op| *op != demand));
+    Schedule::of(code).and_then(Schedule::on_time).ok()
 }

@@ -7,10 +7,12 @@
 
 mod assemble;
 mod calls;
+mod candidates;
 mod dispatch;
 mod effort;
 mod flatten;
 mod idle;
+mod meter;
 mod partition;
 mod pattern;
 mod positions;
@@ -115,6 +117,27 @@ impl Loader<'_> {
     }
 
     fn integrate(
+        &mut self,
+        primary: &Primary,
+        secondary: &Secondary,
+        is_masked: bool,
+        storage: &str,
+    ) -> Result<Integration, Error> {
+        self.weave(primary, secondary, is_masked, storage)
+            .or_else(|error| {
+                let is_cramped = matches!(error, Error::NoRoom { .. });
+                let gathered = is_cramped
+                    .then(|| idle::gathered(&primary.schedule))
+                    .flatten();
+                let primary = Primary {
+                    schedule: gathered.ok_or(error)?,
+                    ..primary.clone()
+                };
+                self.weave(&primary, secondary, is_masked, storage)
+            })
+    }
+
+    fn weave(
         &mut self,
         primary: &Primary,
         secondary: &Secondary,
@@ -230,6 +253,7 @@ fn join(
             header: test,
             stated: None,
             reads_device: false,
+            is_last: true,
         }
     };
     ends.into_iter().map(wait).collect()

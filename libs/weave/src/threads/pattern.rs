@@ -5,13 +5,15 @@ use takt_flow::Node;
 
 use crate::code::Block;
 
-/// It repeats.
+/// A graph of slots.
 #[derive(Clone)]
 pub struct Pattern {
     pub slots: Vec<Slot>,
-    /// How far into the first slot a coroutine call resumes it, and the balance of the gap there.
+    /// How far into the first slot the primary enters it, and the balance there if that is in a gap.
     pub entry: u32,
-    pub entry_balance: i64,
+    pub entry_balance: Option<i64>,
+    /// The primary enters it only once, before the secondary has started.
+    pub is_synchronous: bool,
 }
 
 #[derive(Clone)]
@@ -20,45 +22,90 @@ pub struct Slot {
     pub guest: Guest,
     /// The flags that the guest destroys.
     pub destroys: Locations,
+    /// From the guest on, the likeliest first.
+    pub ways: Vec<Way>,
+    /// How often a likely run of the primary comes here.
+    pub visits: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Way {
+    /// The primary's block that it leads to.
+    pub node: Node,
+    /// The slot, and how much of its room is gone. `None` if it calls the primary.
+    pub goal: Option<(usize, u32)>,
+    pub visits: u32,
 }
 
 #[derive(Clone)]
 pub enum Guest {
-    /// A coroutine call of the primary. If counted, it is made only when a counter runs out.
-    Switch { is_counted: bool },
+    Switch(Switch),
     /// The primary's own code, in the order of memory. An exit's targets are its nodes in the primary.
-    Code {
-        blocks: Vec<(Node, Block)>,
-        next: Node,
-    },
+    Code(Vec<(Node, Block)>),
 }
 
-/// The decrement, and the branch over the call.
+/// When the end of a slot is a coroutine call of the primary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Switch {
+    Always,
+    /// When a count of slots runs out.
+    Counted,
+    /// When a budget of cycles runs out. Slots are then charged what they take, and need no padding.
+    Metered,
+    /// The only slot lasts until the secondary has ended.
+    AtEnd,
+}
+
+impl Switch {
+    pub fn is_exact(self) -> bool {
+        matches!(self, Self::Always | Self::Counted)
+    }
+}
+
+/// The decrement or the charge, and the branch over the call.
 pub const COUNT_CYCLES: u32 = 3;
 
 impl Pattern {
-    pub fn switching(room: u32, is_counted: bool) -> Self {
-        let slot = Slot {
-            room,
-            guest: Guest::Switch { is_counted },
-            destroys: Locations::FLAGS,
+    pub fn switching(room: u32, switch: Switch) -> Self {
+        let way = Way {
+            node: takt_flow::Graph::ENTRY,
+            goal: Some((0, 0)),
+            visits: 1,
         };
         Self {
-            slots: vec![slot],
+            slots: vec![Slot {
+                room,
+                guest: Guest::Switch(switch),
+                destroys: Locations::FLAGS,
+                ways: vec![way],
+                visits: 1,
+            }],
             entry: 0,
-            entry_balance: 0,
+            entry_balance: None,
+            is_synchronous: false,
         }
     }
 
-    /// The room of one segment, and whether it is counted, unless it holds the primary's code.
-    pub fn segment(&self) -> Option<(u32, bool)> {
+    /// The room of one segment and how it ends, unless it holds the primary's code.
+    pub fn segment(&self) -> Option<(u32, Switch)> {
         match self.slots[0].guest {
-            Guest::Switch { is_counted } => Some((self.slots[0].room, is_counted)),
-            Guest::Code { .. } => None,
+            Guest::Switch(switch) => Some((self.slots[0].room, switch)),
+            Guest::Code(_) => None,
         }
     }
 
-    pub fn room(&self) -> u32 {
-        self.slots.iter().map(|it| it.room).sum()
+    pub fn switch(&self) -> Option<Switch> {
+        self.segment().map(|it| it.1)
     }
+
+    /// Whether every path through a slot takes its whole room.
+    pub fn is_exact(&self) -> bool {
+        self.switch().is_none_or(Switch::is_exact)
+    }
+}
+
+/// Those that a coroutine call may resume. A synchronous one comes last.
+pub fn resumable(patterns: &[Pattern]) -> &[Pattern] {
+    let is_last_once = patterns.last().is_some_and(|it| it.is_synchronous);
+    &patterns[..patterns.len() - usize::from(is_last_once)]
 }

@@ -1,6 +1,8 @@
 //! A secondary thread instruction by instruction, with what a break before each would have to keep.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use takt_avr::{Flag, Instruction, Locations, Port};
 use takt_flow::{Graph, Node};
 use takt_record::timed;
@@ -8,10 +10,10 @@ use takt_record::timed;
 use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
 use crate::gaps::closure;
-use crate::nesting::Walk;
+use crate::nesting::{Cycle, Walk, cycles};
 use crate::op::{Line, Mark, Op, Role};
 
-/// Numbered so that only the edges that close a loop lead back.
+/// Numbered so that each loop is a range, and only the edges that close one lead back.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
 pub struct Position(u32);
 entity_impl!(Position, "position");
@@ -41,6 +43,17 @@ pub struct Instance {
     pub is_locked: bool,
     /// How often [`Thread::path`] has it.
     pub visits: u32,
+    /// The thread has returned.
+    pub has_ended: bool,
+    innermost: Option<usize>,
+}
+
+pub struct Loop {
+    pub span: Range<Position>,
+    /// Of its longest round, if it holds no other loop.
+    pub cycles: Option<u32>,
+    pub only_waits: bool,
+    outer: Option<usize>,
 }
 
 pub struct Thread {
@@ -48,6 +61,8 @@ pub struct Thread {
     pub start: Position,
     /// A likely run, which may start again.
     pub path: Vec<Position>,
+    pub most_visits: u32,
+    loops: Vec<Loop>,
     pub bytes: u32,
     /// It polls within a stated latency.
     pub serves: bool,
@@ -181,7 +196,8 @@ pub fn locks(code: &Code) -> SecondaryMap<Node, Vec<bool>> {
         .collect()
 }
 
-fn reverse_post_order(code: &Code) -> Vec<Node> {
+/// Reverse post-order, with the blocks of each loop drawn together.
+fn loop_order(code: &Code, loops: &[Cycle]) -> Vec<Node> {
     let mut graph =
         petgraph::graphmap::DiGraphMap::<Node, (), rustc_hash::FxBuildHasher>::default();
     for (node, block) in code.blocks.iter() {
@@ -194,15 +210,58 @@ fn reverse_post_order(code: &Code) -> Vec<Node> {
     let mut search = petgraph::visit::DfsPostOrder::new(&graph, Graph::ENTRY);
     let mut order = Vec::from_iter(std::iter::from_fn(|| search.next(&graph)));
     order.reverse();
+    let ranks: SecondaryMap<Node, usize> = order.iter().copied().zip(0..).collect();
+    let mut keys = SecondaryMap::<Node, Vec<usize>>::new();
+    for cycle in loops {
+        let first = cycle.nodes.iter().map(|&it| ranks[it]).min();
+        cycle.nodes.iter().for_each(|&it| keys[it].extend(first));
+    }
+    order.iter().for_each(|&it| keys[it].push(ranks[it]));
+    order.sort_by_key(|&it| &keys[it]);
     order
 }
 
+/// A short loop that polls, and stores nothing.
+fn only_waits(code: &Code, cycle: &Cycle) -> bool {
+    const MOST_INSTRUCTIONS: usize = 10;
+    let blocks = || cycle.nodes.iter().map(|&it| &code[it]);
+    let instructions = Vec::from_iter(blocks().flat_map(|it| &it.ops).filter_map(Op::instruction));
+    let stores =
+        |it: &Instruction| matches!(it, Instruction::Store { .. } | Instruction::Out { .. });
+    let is_idle = instructions.is_empty() || blocks().any(|it| it.polls());
+    is_idle && instructions.len() <= MOST_INSTRUCTIONS && !instructions.iter().any(stores)
+}
+
+fn longest_round(positions: &PrimaryMap<Position, Instance>, span: &Range<Position>) -> u32 {
+    let (first, end) = (span.start.index(), span.end.index());
+    let mut rests = vec![0; end - first];
+    for index in (first..end).rev() {
+        let instance = &positions[Position::new(index)];
+        let onward = instance.next().iter().map(|it| it.index());
+        let onward = onward.filter(|it| (index + 1..end).contains(it));
+        rests[index - first] = onward.map(|it| rests[it - first]).fold(0, u32::max)
+            + match instance.work {
+                Work::Ops { cycles, .. } => cycles,
+                Work::Branch { .. } => 2,
+            };
+    }
+    rests[0]
+}
+
 impl Thread {
+    /// The innermost first.
+    pub fn loops_around(&self, position: Position) -> impl Iterator<Item = &Loop> {
+        let innermost = self.positions[position].innermost;
+        std::iter::successors(innermost, |&it| self.loops[it].outer).map(|it| &self.loops[it])
+    }
+
     /// `code` neither calls nor returns. With `is_masked`, it may not turn interrupts on.
     pub fn of(code: &Code, is_masked: bool) -> Result<Self, Error> {
         /// Enough for the loops of a large thread to show their shares.
         const PATH_LENGTH: usize = 12_000;
-        let (live, locks, order) = (code.live(), locks(code), reverse_post_order(code));
+        let graph = code.graph();
+        let cycles = cycles(&graph, graph.nodes());
+        let (live, locks, order) = (code.live(), locks(code), loop_order(code, &cycles));
         let is_dropped = |op: &Op| match op.role {
             Role::Mark(mark) => !matches!(mark, crate::op::Mark::Promise(_)),
             _ => {
@@ -227,6 +286,8 @@ impl Thread {
                     live_flags,
                     is_locked: locks[node][index],
                     visits: 0,
+                    has_ended: block.exit == Exit::Stop,
+                    innermost: None,
                 }));
             };
             let (mut ops, next) = (Vec::new(), Position::default());
@@ -285,9 +346,9 @@ impl Thread {
                 .find_map(|it| spans[it].first().copied())
                 .expect("every loop has an instruction")
         };
-        let graph = code.graph();
         let path = Vec::from_iter(
             Walk::through(&graph)
+                .skimming(|it| only_waits(code, it))
                 .take(PATH_LENGTH)
                 .flat_map(|it| &spans[it])
                 .copied()
@@ -328,8 +389,28 @@ impl Thread {
                 }
             }
         }
+        let mut loops = Vec::<Loop>::new();
+        for cycle in &cycles {
+            let members = || cycle.nodes.iter().flat_map(|&it| &spans[it]).copied();
+            let span = members().min().zip(members().max());
+            let (start, last) = span.expect("every loop has an instruction");
+            let (span, outer) = (
+                start..Position::new(last.index() + 1),
+                positions[start].innermost,
+            );
+            outer.inspect(|&it| loops[it].cycles = None);
+            members().for_each(|it| positions[it].innermost = Some(loops.len()));
+            loops.push(Loop {
+                cycles: Some(longest_round(&positions, &span)),
+                span,
+                only_waits: only_waits(code, cycle),
+                outer,
+            });
+        }
         Ok(Self {
             start: first(Graph::ENTRY),
+            most_visits: positions.values().map(|it| it.visits).fold(0, u32::max),
+            loops,
             positions,
             path,
             bytes: code.bytes(),

@@ -1,27 +1,44 @@
-//! Makes a pattern of the primary's busiest loop, so that the secondary runs its iterations itself.
+//! Makes a pattern of a region of the primary, so that the secondary runs that code itself.
 //!
-//! The loop's code is cloned into the secondary as guests. A coroutine call is then needed only to
-//! enter and to leave the loop, and even gaps of a cycle or two are used.
+//! The region is cut just before each timed access. The code from one cut to the next ones is a guest,
+//! and what it leaves of the gap is the next slot's room. A coroutine call is then needed only to
+//! enter and to leave the region, and even gaps of a cycle or two are used. A region that is entered
+//! once needs none to enter: the two threads are merged at compile time.
 
+use cranelift_entity::SecondaryMap;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashSet;
 use takt_avr::{Instruction, Locations};
-use takt_flow::{Edge, Node};
+use takt_flow::{Edge, Graph, Node};
 
-use super::idle::{Profile, leaving, openings};
-use super::pattern::{Guest, Pattern, Slot};
-use crate::code::{Code, Condition, Exit};
+use super::idle::{Profile, Wait, openings};
+use super::pattern::{Guest, Pattern, Slot, Way};
+use crate::code::{Block, Code, Exit};
+use crate::gaps::closure;
 use crate::nesting::{Cycle, cycles};
-use crate::op::{Mark, Op, Role};
-use crate::schedule::{Schedule, sorted};
+use crate::op::{Mark, NO_LINE, Op, Role};
+use crate::schedule::{Schedule, sorted, work};
 
 pub struct Trace {
     pub pattern: Pattern,
-    pub cycle: Cycle,
-    /// The block before which the primary hands the loop over.
+    /// Its room, as a share of the time in all gaps.
+    pub share: f64,
+    /// The block in whose place the primary enters the pattern.
     pub start: Node,
-    /// The blocks that the loop leaves to. Each has no other way in.
+    /// The blocks that its slots come before.
+    pub cuts: Vec<Node>,
+    /// The blocks that the pattern leaves to. Each has no other way in.
     pub exits: Vec<Node>,
-    /// How often a likely run goes round.
-    pub visits: u32,
+    /// The blocks that the primary may call the secondary from.
+    pub callers: FxHashSet<Node>,
+}
+
+/// The cycles of the ways into a region and out of it.
+#[derive(Clone, Copy)]
+pub struct Borders {
+    pub resuming: u32,
+    pub starting: u32,
+    pub leaving: u32,
 }
 
 fn has_access(code: &Code, node: Node) -> bool {
@@ -31,15 +48,13 @@ fn has_access(code: &Code, node: Node) -> bool {
     )
 }
 
+fn uses(block: &Block, registers: Locations) -> bool {
+    let ops = block.ops.iter().map(|op| op.reads() | op.writes());
+    (ops.chain([block.exit.reads()])).any(|it| it.overlaps(registers))
+}
+
 pub fn leaves_alone(code: &Code, cycle: &Cycle, registers: Locations) -> bool {
-    let blocks = cycle.nodes.iter().map(|&it| &code[it]);
-    let mut used = blocks.flat_map(|it| {
-        it.ops
-            .iter()
-            .map(|op| op.reads() | op.writes())
-            .chain([it.exit.reads()])
-    });
-    !used.any(|it| it.overlaps(registers))
+    !cycle.nodes.iter().any(|&it| uses(&code[it], registers))
 }
 
 /// The innermost loop that lies in gaps throughout and leaves `swapped` alone.
@@ -48,195 +63,362 @@ pub fn busiest_loop(schedule: &Schedule, swapped: Locations) -> Option<Cycle> {
     let mut all = cycles(&graph, graph.nodes());
     all.retain(|cycle| {
         let is_plain = |&node: &Node| schedule.balance.at_entry[node].is_some();
-        let mut inner = cycle.nodes.iter().filter(|&&it| it != cycle.header);
-        let has_one_entry = inner.clone().all(|&it| {
-            graph
-                .predecessors(it)
-                .iter()
-                .all(|&from| cycle.contains(from))
-        });
-        has_one_entry
-            && leaves_alone(code, cycle, swapped)
+        let inner = cycle.nodes.iter().filter(|&&it| it != cycle.header);
+        leaves_alone(code, cycle, swapped)
             && cycle.nodes.iter().all(is_plain)
-            && graph.cycles_among(inner.by_ref().copied()).is_empty()
+            && cycle.nodes.iter().any(|&it| has_access(code, it))
+            && graph.cycles_among(inner.copied()).is_empty()
     });
-    all.retain(|cycle| cycle.nodes.iter().any(|&it| has_access(code, it)));
     all.into_iter().max_by_key(|it| profile.visits[it.header])
 }
 
-/// The primary with time set aside for entering and leaving the loop, and that loop.
+/// The busiest loop, those around it, and the whole primary, as far as they can be hosted. Each comes
+/// with the primary that has time set aside for entering and leaving it.
 pub fn find(
     base: &Schedule,
+    waits: &[Wait],
     swapped: Locations,
-    entering: u32,
-    leaving_cycles: u32,
-) -> Option<(Schedule, Trace)> {
-    let header = busiest_loop(base, swapped)?.header;
-    let around = |code: &Code| {
-        let graph = code.graph();
-        let cycle = cycles(&graph, graph.nodes())
-            .into_iter()
-            .rfind(|it| it.header == header)?;
-        Some((graph, cycle))
+    borders: Borders,
+) -> Vec<(Schedule, Trace)> {
+    let Some((schedule, cuts)) = with_cuts(base) else {
+        return Vec::new();
     };
-    let mut code = base.code.clone();
-    let (graph, cycle) = around(&code)?;
-    let entries = graph.edges_to(header).filter(|it| !cycle.contains(it.from));
-    for (Edge { from, to }, cycles) in entries
-        .map(|it| (it, entering))
-        .chain(leaving(&graph, &cycle).map(|it| (it, leaving_cycles)))
+    let (code, graph) = (&schedule.code, schedule.code.graph());
+    let busiest = busiest_loop(&schedule, swapped).map(|it| it.header);
+    let mut loops = cycles(&graph, graph.nodes());
+    loops.retain(|it| busiest.is_some_and(|header| it.contains(header)));
+    let regions = loops.into_iter().rev().map(|it| it.nodes);
+    let is_timed = |node| schedule.balance.at_entry[node].is_some() || cuts.contains(&node);
+    let (mut found, mut seen) = (Vec::new(), Vec::new());
+    for mut nodes in regions.chain([graph.nodes().collect()]) {
+        nodes.retain(|&it| is_timed(it) && !uses(&code[it], swapped));
+        if !seen.contains(&nodes) {
+            let region = Region::new(code, &nodes, &cuts, borders);
+            found.extend(region.and_then(|it| it.trace(waits)));
+            seen.push(nodes);
+        }
+    }
+    found
+}
+
+/// Has a block start at the last opening before each access.
+fn with_cuts(base: &Schedule) -> Option<(Schedule, FxHashSet<Node>)> {
+    let (mut code, mut cuts) = (base.code.clone(), FxHashSet::default());
+    let openings = openings(&code, None);
+    for node in base
+        .code
+        .blocks
+        .keys()
+        .filter(|&it| has_access(&base.code, it))
     {
-        let between = code.split_edge(from, to, code.place(to));
-        code[between].ops = vec![Op::mark(Mark::Shift(-i64::from(cycles)), code[from].line)];
-    }
-    let schedule = Schedule::of(code).and_then(Schedule::on_time).ok()?;
-    let (graph, cycle) = around(&schedule.code)?;
-    let exits = leaving(&graph, &cycle).map(|it| it.to).collect();
-    let (pattern, start) = pattern(&schedule, &cycle)?;
-    let visits = Profile::of(&schedule).visits[header];
-    Some((
-        schedule,
-        Trace {
-            pattern,
-            cycle,
-            start,
-            exits,
-            visits,
-        },
-    ))
-}
-
-/// From a block that every iteration passes, to the next such.
-struct Piece {
-    nodes: Vec<Node>,
-    /// The cycles that a copy in the secondary has to spare at its end, and those that are padding.
-    spare: i64,
-    padding: u32,
-}
-
-fn pieces(schedule: &Schedule, cycle: &Cycle) -> Option<Vec<Piece>> {
-    let code = &schedule.code;
-    let inside = |node: Node| code[node].exit.targets().filter(|&it| cycle.contains(it));
-    let order = sorted(&cycle.nodes, |it| {
-        inside(it).filter(|&to| to != cycle.header).collect()
-    })
-    .ok()?;
-    let place = |node: Node| {
-        order[1..]
+        match openings[node]
             .iter()
-            .position(|&it| it == node)
-            .map_or(order.len(), |it| it + 1)
-    };
-    let (mut pieces, mut furthest) = (Vec::<Piece>::new(), 0);
-    for (index, &node) in order.iter().enumerate() {
-        if index == furthest {
-            pieces.push(Piece {
-                nodes: Vec::new(),
-                spare: 0,
-                padding: 0,
-            });
-        }
-        pieces.last_mut()?.nodes.push(node);
-        furthest = inside(node).map(place).fold(furthest, usize::max);
-    }
-    for piece in &mut pieces {
-        let first = piece.nodes[0];
-        piece.nodes[1..].sort_by_key(|&it| code.place(it));
-        if let ([node], [to]) = (&piece.nodes[..], &Vec::from_iter(inside(first))[..]) {
-            // In the copy the loop goes straight on, and a way out may be far.
-            let staying = match code[*node].exit {
-                Exit::Branch {
-                    condition: Condition::Test(test),
-                    ..
-                } => 1 + code.machine.fixed_cycles(Instruction::Skip(test)),
-                Exit::Branch { .. } => 2,
-                _ => 0,
-            };
-            (piece.spare, piece.padding) = (
-                i64::from(schedule.edge_cycles(*node, *to)) - i64::from(staying),
-                schedule.pad(*node, *to),
-            );
+            .take(code[node].ops.len())
+            .rposition(|&it| it)
+        {
+            Some(0) => _ = cuts.insert(node),
+            Some(index) => _ = cuts.insert(code.split(node, index)),
+            None => {}
         }
     }
-    Some(pieces)
+    Some((Schedule::of(code).ok()?, cuts))
 }
 
-/// With the block that its first slot comes before.
-fn pattern(schedule: &Schedule, cycle: &Cycle) -> Option<(Pattern, Node)> {
-    let (code, mut pieces) = (&schedule.code, pieces(schedule, cycle)?);
-    let (openings, ends_gap) = (openings(code, None), |piece: &Piece| {
-        piece.nodes.iter().any(|&it| has_access(code, it))
-    });
-    // The spare cycles of a gap are gathered at its last opening, which is after the loop's tests.
-    let is_open = |piece: &Piece| openings[piece.nodes[0]][0];
-    let first_access = pieces.iter().position(ends_gap)?;
-    let first = pieces[..=first_access].iter().rposition(is_open)?;
-    let before_start: u32 = pieces[..first].iter().map(|it| it.padding).sum();
-    let after_start: i64 = pieces[first..first_access].iter().map(|it| it.spare).sum();
-    pieces.rotate_left(first);
+fn set_aside(code: &mut Code, Edge { from, to }: Edge, cycles: u32) -> Node {
+    let place = match code[from].exit {
+        Exit::Jump(_) => code.place(from) + 1,
+        _ if code.place(to) == code.place(from) + 1 => code.place(to),
+        _ => code.place_without_fall(to),
+    };
+    let between = code.split_edge(from, to, place);
+    code[between].ops = vec![Op::mark(Mark::Shift(-i64::from(cycles)), code[from].line)];
+    between
+}
 
-    let mut rooms = vec![0; pieces.len()];
-    let (mut opening, mut spare) = (Some(0), 0);
-    for step in (first_access - first..pieces.len() + first_access - first).rev() {
-        let index = step % pieces.len();
-        spare += pieces[index].spare;
-        opening = opening
-            .or(is_open(&pieces[(index + 1) % pieces.len()]).then_some((index + 1) % pieces.len()));
-        if ends_gap(&pieces[index]) {
-            if let Some(opening) = opening.take() {
-                rooms[opening] = u32::try_from(spare).ok()?;
-            }
-            spare = 0;
+impl Code {
+    /// For a block that leads to `to`, and that nothing is to fall into.
+    fn place_without_fall(&self, to: Node) -> usize {
+        let falls_into = |place: usize| {
+            let before = self[self.order[place - 1]].exit;
+            before.targets().any(|it| it == self.order[place])
+        };
+        let own = self.place(to);
+        (own..self.order.len())
+            .find(|&it| !falls_into(it))
+            .unwrap_or(self.order.len())
+    }
+}
+
+struct Region {
+    schedule: Schedule,
+    profile: Profile,
+    nodes: FxHashSet<Node>,
+    /// In the order in which the primary comes to them.
+    cuts: IndexSet<Node>,
+    borders: Borders,
+}
+
+/// A guest, with the cycles that each of its ways has to spare.
+struct Piece {
+    blocks: Vec<(Node, Block)>,
+    ways: Vec<(Way, u32)>,
+}
+
+impl Region {
+    fn new(code: &Code, nodes: &[Node], cuts: &FxHashSet<Node>, borders: Borders) -> Option<Self> {
+        let (graph, mut code) = (code.graph(), code.clone());
+        let members = FxHashSet::from_iter(nodes.iter().copied());
+        let edges = nodes.iter().flat_map(|&it| graph.edges_from(it));
+        for edge in edges.filter(|it| !members.contains(&it.to)) {
+            set_aside(&mut code, edge, borders.leaving);
         }
+        let schedule = Schedule::of(code).and_then(Schedule::on_time).ok()?;
+        let (mut reached, mut next) = (IndexSet::from([Graph::ENTRY]), 0);
+        while let Some(&node) = reached.get_index(next) {
+            reached.extend(graph.successors(node));
+            next += 1;
+        }
+        reached.retain(|&it| cuts.contains(&it) && members.contains(&it));
+        // The scheduler may have given some of its edges a block.
+        let code = &schedule.code;
+        let is_inside = |&(node, block): &(Node, &Block)| {
+            let is_new = node.as_u32() as usize >= graph.nodes().count();
+            members.contains(&node)
+                || is_new
+                    && block.ops.is_empty()
+                    && block.exit.targets().all(|it| members.contains(&it))
+        };
+        Some(Self {
+            nodes: code
+                .blocks
+                .iter()
+                .filter(is_inside)
+                .map(|it| it.0)
+                .collect(),
+            profile: Profile::of(&schedule),
+            cuts: reached,
+            schedule,
+            borders,
+        })
     }
 
-    let starts = Vec::from_iter((0..pieces.len()).filter(|&it| it == 0 || rooms[it] > 0));
-    let slots = starts
-        .iter()
-        .zip(starts[1..].iter().copied().chain([pieces.len()]))
-        .map(|(&start, end)| {
-            let blocks = Vec::from_iter(
-                pieces[start..end]
-                    .iter()
-                    .flat_map(|it| &it.nodes)
-                    .map(|&it| (it, code[it].clone())),
-            );
-            let exits = blocks
-                .iter()
-                .flat_map(|it| it.1.exit.targets())
-                .filter(|&it| !cycle.contains(it))
-                .count();
-            let written: Locations = blocks
-                .iter()
-                .flat_map(|it| &it.1.ops)
-                .map(Op::writes)
-                .collect();
-            let destroys = if exits > 0 {
-                Locations::FLAGS
-            } else {
-                written & Locations::FLAGS
-            };
-            let guest = Guest::Code {
-                blocks,
-                next: pieces[end % pieces.len()].nodes[0],
-            };
-            (exits <= 1).then_some(Slot {
-                room: rooms[start],
-                guest,
-                destroys,
-            })
+    fn trace(&self, waits: &[Wait]) -> Option<(Schedule, Trace)> {
+        /// If none of the first gaps has the time to enter, a later one is unlikely to.
+        const MOST_STARTS: usize = 6;
+        // An origin that follows an edge must not be put off.
+        let is_urgent = waits.iter().any(|it| it.reads_device);
+        let is_timed = |&&it: &&Node| self.schedule.balance.at_entry[it].is_some();
+        let starts = self.cuts.iter().filter(|it| !is_urgent || is_timed(it));
+        starts
+            .take(MOST_STARTS)
+            .find_map(|&it| self.starting_at(it, waits))
+    }
+
+    fn starting_at(&self, start: Node, waits: &[Wait]) -> Option<(Schedule, Trace)> {
+        let (slots, exits) = self.slots(start)?;
+        let code = &self.schedule.code;
+        let onward = |node: Node| match node == start {
+            true => Vec::from_iter(exits.keys().copied()),
+            false => code[node].exit.targets().collect(),
+        };
+        let own = closure([Graph::ENTRY], onward);
+        let graph = code.graph();
+        let is_earlier = |&it: &Node| own.contains(it) && it != start;
+        let entries = Vec::from_iter(graph.edges_to(start).filter(|it| is_earlier(&it.from)));
+        let before = closure(entries.iter().map(|it| it.from), |node| {
+            graph.predecessors(node).iter().copied().filter(is_earlier)
         });
-    let (slots, start) = (slots.collect::<Option<_>>()?, pieces[0].nodes[0]);
-    let unused = (after_start + i64::from(before_start)).min(rooms[0].into());
-    let entry = u32::try_from(i64::from(rooms[0]) - unused.max(0)).ok()?;
-    let entry_balance =
-        schedule.balance.at_entry[start]? + after_start - i64::from(rooms[0] - entry);
-    Some((
-        Pattern {
-            slots,
-            entry,
-            entry_balance,
-        },
-        start,
-    ))
+        let is_synchronous = !exits.keys().any(|&it| before.contains(it))
+            && !waits.iter().any(|it| before.contains(it.node));
+
+        let entering = match is_synchronous {
+            true => self.borders.starting,
+            false => self.borders.resuming,
+        };
+        let with_time = |cycles| {
+            let mut code = code.clone();
+            entries
+                .iter()
+                .for_each(|&it| _ = set_aside(&mut code, it, cycles));
+            Schedule::of(code).ok()
+        };
+        let room = slots[0].room;
+        let greedy = with_time(entering + room)?;
+        let missing = greedy.balance.late.iter().map(|it| it.1).max().unwrap_or(0);
+        let is_timed = entries.iter().any(|it| {
+            self.schedule.balance.at_entry[it.from].is_some() || has_access(code, it.from)
+        });
+        let gain = room.checked_sub(u32::try_from(missing).ok()?)? * u32::from(is_timed);
+        let mut schedule = with_time(entering + gain)?.on_time().ok()?;
+        // The padding ahead of an exit is not copied, so its time is free once the primary is back.
+        for (&from, &spare) in &exits {
+            if !graph.predecessors(from).iter().any(is_earlier) {
+                let to = schedule.code[from].exit.targets().next()?;
+                *schedule.balance.pads.entry(Edge { from, to }).or_default() += spare;
+            }
+        }
+        let is_caller = |&it: &Node| {
+            let is_new = !code.blocks.is_valid(it);
+            (is_new || own.contains(it) && it != start)
+                && !(is_synchronous && (is_new || before.contains(it)))
+        };
+        let ways = slots.iter().flat_map(|it| &it.ways);
+        let rooms = ways.clone().filter_map(|way| {
+            let (slot, gone) = way.goal?;
+            Some(f64::from(slots[slot].room - gone) * f64::from(way.visits))
+        });
+        let trace = Trace {
+            share: rooms.sum::<f64>() / self.profile.cycles.max(1) as f64,
+            cuts: (ways
+                .filter(|it| it.goal.is_some())
+                .map(|it| it.node)
+                .chain([start]))
+            .collect(),
+            pattern: Pattern {
+                slots,
+                entry: room - gain,
+                entry_balance: schedule.balance.at_entry[start].map(|it| it - i64::from(gain)),
+                is_synchronous,
+            },
+            start,
+            exits: exits.into_keys().collect(),
+            callers: schedule.code.blocks.keys().filter(is_caller).collect(),
+        };
+        Some((schedule, trace))
+    }
+
+    /// All that follow `start`, which is the first, and the exits with the cycles that each has to spare.
+    fn slots(&self, start: Node) -> Option<(Vec<Slot>, IndexMap<Node, u32>)> {
+        let (mut starts, mut pieces) = (IndexSet::from([start]), Vec::<Piece>::new());
+        while let Some(&cut) = starts.get_index(pieces.len()) {
+            let piece = self.piece(cut)?;
+            starts.extend(
+                (piece.ways.iter().map(|it| it.0.node)).filter(|it| self.cuts.contains(it)),
+            );
+            pieces.push(piece);
+        }
+        let (mut rooms, mut exits) = (SecondaryMap::<Node, u32>::new(), IndexMap::new());
+        for &(Way { node, .. }, spare) in pieces.iter().flat_map(|it| &it.ways) {
+            rooms[node] = rooms[node].max(spare);
+            if !starts.contains(&node) {
+                let least = exits.entry(node).or_insert(spare);
+                *least = spare.min(*least);
+            }
+        }
+        let slot = |(&cut, Piece { blocks, ways }): (&Node, Piece)| {
+            let ways = Vec::from_iter(ways.into_iter().map(|(way, spare)| Way {
+                goal: (starts.get_index_of(&way.node)).map(|it| (it, rooms[way.node] - spare)),
+                ..way
+            }));
+            let written = blocks.iter().flat_map(|it| &it.1.ops).map(Op::writes);
+            Slot {
+                room: rooms[cut],
+                destroys: match ways.iter().all(|it| it.goal.is_some()) {
+                    true => written.collect::<Locations>() & Locations::FLAGS,
+                    false => Locations::FLAGS,
+                },
+                guest: Guest::Code(blocks),
+                ways,
+                visits: self.profile.visits[cut],
+            }
+        };
+        Some((starts.iter().zip(pieces).map(slot).collect(), exits))
+    }
+
+    fn piece(&self, cut: Node) -> Option<Piece> {
+        let code = &self.schedule.code;
+        let is_inside = |&node: &Node| self.nodes.contains(&node) && !self.cuts.contains(&node);
+        let inside = |node: Node| Vec::from_iter(code[node].exit.targets().filter(is_inside));
+        let order = sorted(&Vec::from_iter(closure([cut], inside).iter()), inside).ok()?;
+        let edges = order.iter().flat_map(|&from| {
+            let targets = code[from].exit.targets().filter(|it| !is_inside(it));
+            targets.map(move |to| Edge { from, to })
+        });
+        // Other guests may share its last blocks, so only its own part of their visits counts.
+        let (profile, mut flows) = (&self.profile, SecondaryMap::<Node, u32>::new());
+        let flow = |flows: &SecondaryMap<Node, u32>, edge: Edge| {
+            flows[edge.from] * profile.edge_visits(edge) / profile.visits[edge.from].max(1)
+        };
+        flows[cut] = profile.visits[cut];
+        for &from in &order {
+            (inside(from).into_iter()).for_each(|to| flows[to] += flow(&flows, Edge { from, to }));
+        }
+        let mut edges = Vec::from_iter(edges);
+        edges.sort_by_key(|&it| std::cmp::Reverse((flow(&flows, it), self.cuts.contains(&it.to))));
+        let targets = IndexSet::<Node>::from_iter(edges.iter().map(|it| it.to));
+
+        // As in the primary, or else with the likeliest way's block last.
+        let mut kept = order.clone();
+        kept.sort_by_key(|&it| (code.place(it) < code.place(cut), code.place(it)));
+        let (mut moved, last) = (kept.clone(), edges.first()?.from);
+        moved[1..].sort_by_key(|&it| it == last);
+        let spares = [moved, kept]
+            .into_iter()
+            .filter_map(|layout| Some((self.spare_cycles(&order, &layout, &targets)?, layout)));
+        let (spares, layout) = spares.max_by_key(|it| it.0[0])?;
+        let way = |&node: &Node| Way {
+            node,
+            goal: None,
+            visits: (edges.iter().filter(|it| it.to == node))
+                .map(|&it| flow(&flows, it))
+                .sum(),
+        };
+        Some(Piece {
+            blocks: layout.iter().map(|&it| (it, code[it].clone())).collect(),
+            ways: targets.iter().map(way).zip(spares).collect(),
+        })
+    }
+
+    /// For each target of a guest whose blocks lie as in `layout`. In `order`, its edges lead forward.
+    fn spare_cycles(
+        &self,
+        order: &[Node],
+        layout: &[Node],
+        targets: &IndexSet<Node>,
+    ) -> Option<Vec<u32>> {
+        /// No branch reaches over this many instructions.
+        const FAR: usize = 64;
+        let (code, mut copy) = (&self.schedule.code, Code::new(self.schedule.code.machine));
+        let mut numbers = SecondaryMap::<Node, Node>::new();
+        let mut ends = SecondaryMap::<Node, Node>::new();
+        copy.add(Vec::new(), Exit::Stop, NO_LINE);
+        (layout.iter()).for_each(|&it| numbers[it] = copy.add(Vec::new(), Exit::Stop, NO_LINE));
+        for &target in targets {
+            ends[target] = copy.add(
+                vec![Op::new(Instruction::Nop, NO_LINE); FAR],
+                Exit::Stop,
+                NO_LINE,
+            );
+        }
+        let number = |it: Node| {
+            if targets.contains(&it) {
+                ends[it]
+            } else {
+                numbers[it]
+            }
+        };
+        (layout.iter()).for_each(|&it| copy[numbers[it]].exit = code[it].exit.mapped(number));
+        let copy = Schedule::of(copy).ok()?;
+
+        let mut balances = SecondaryMap::<Node, i64>::with_default(i64::MIN);
+        for &node in order {
+            let own = work(code, node).ok()?;
+            let after = if has_access(code, node) {
+                0
+            } else {
+                balances[numbers[node]] + own
+            };
+            for to in code[node].exit.targets().map(number) {
+                balances[to] =
+                    balances[to].max(after + i64::from(copy.edge_cycles(numbers[node], to)));
+            }
+        }
+        let spare = |&target: &Node| {
+            let due = self.schedule.balance.at_entry[target];
+            let spare = u32::try_from(due.map_or(0, |it| it - balances[ends[target]])).ok();
+            // The time that was set aside for leaving allows for a far branch.
+            spare.or((!self.cuts.contains(&target)).then_some(0))
+        };
+        targets.iter().map(spare).collect()
+    }
 }

@@ -88,11 +88,41 @@ pub fn lower_blocks<'m>(
     blocks: Vec<Block<'m>>,
     refuse: impl Fn(Value<'m>, String) -> Result<(), Error<'m>>,
 ) -> Result<Vec<Function<'m>>, Error<'m>> {
+    lower_chosen(function, target, blocks, |_| true, refuse)
+}
+
+/// As [`lower`], for the integer arithmetic that has such a form.
+pub fn lower_integers<'m>(
+    function: Function<'m>,
+    target: &Target<'m>,
+) -> Result<Vec<Function<'m>>, Error<'m>> {
+    let is_integer = |it: Value| {
+        it.operands()
+            .take(1)
+            .chain([it])
+            .all(|it| matches!(it.ty().kind(), TypeKind::Int(_)))
+    };
+    lower_chosen(function, target, function.blocks(), is_integer, |_, _| {
+        Ok(())
+    })
+}
+
+fn lower_chosen<'m>(
+    function: Function<'m>,
+    target: &Target<'m>,
+    blocks: Vec<Block<'m>>,
+    is_chosen: impl Fn(Value<'m>) -> bool,
+    refuse: impl Fn(Value<'m>, String) -> Result<(), Error<'m>>,
+) -> Result<Vec<Function<'m>>, Error<'m>> {
     let (hardware, routines) = (Hardware::of(function, target), RefCell::default());
     let mut changed = false;
     for block in blocks {
         let mut settled = None;
         while let Some(instruction) = settled.map_or(block.first(), Value::next) {
+            if !is_chosen(instruction) {
+                settled = Some(instruction);
+                continue;
+            }
             let site = Site {
                 instruction,
                 builder: Builder::before(instruction),

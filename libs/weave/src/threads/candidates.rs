@@ -1,0 +1,272 @@
+//! Proposes sets of patterns for a primary, each with the share that it could give the secondary.
+
+use super::calls::{Call, Costs, Planner};
+use super::idle::{self, Kind, Profile, Site, Wait};
+use super::pattern::{COUNT_CYCLES, Pattern, Switch, resumable};
+use super::sharing::Sharing;
+use super::trace::Trace;
+use crate::code::Code;
+use crate::schedule::Schedule;
+
+/// A gap is cut into counted segments of up to each of these lengths.
+const SEGMENTS: [u32; 5] = [250, 125, 62, 40, 24];
+/// The most cycles between two checks of a meter.
+const CHUNKS: [u32; 5] = [44, 32, 22, 14, 8];
+/// A shorter segment is not worth its calls, and few instructions fit it.
+const SHORTEST_SEGMENT: u32 = 3;
+/// For a primary that only waits for the secondary.
+const PLAIN_SEGMENT: u32 = 48;
+/// No wait that is shorter has the time for a call.
+const SHORTEST_LATENCY: u32 = 24;
+/// How much the share of the time in waits counts, beside that in gaps.
+const WEIGHT_OF_WAITS: f64 = 0.3;
+
+/// The primary with its sites, with or without a region that the secondary hosts.
+pub struct Host {
+    pub code: Code,
+    pub sites: Vec<Site>,
+    pub trace: Option<Trace>,
+    profile: Profile,
+    pub bytes: u32,
+}
+
+pub struct Candidate<'a> {
+    pub host: &'a Host,
+    pub patterns: Vec<Pattern>,
+    /// For each pattern, the score if the secondary wasted none of its room.
+    pub shares: Vec<f64>,
+    /// How much of the primary gives the secondary no time at all. It counts before any score.
+    pub neglect: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Proposer<'a> {
+    pub sharing: &'a Sharing,
+    /// A relative call may not reach across the code.
+    pub is_large: bool,
+    /// The secondary polls within a stated latency.
+    pub serves: bool,
+}
+
+impl Host {
+    pub fn new(schedule: &Schedule, waits: &[Wait], trace: Option<Trace>) -> Self {
+        let profile = Profile::of(schedule);
+        let (code, sites) = idle::sites(schedule, &profile, waits, |node| {
+            trace.as_ref().is_some_and(|it| !it.callers.contains(&node))
+        });
+        Self {
+            code,
+            sites,
+            trace,
+            profile,
+            bytes: schedule.bytes,
+        }
+    }
+
+    fn hosted(&self) -> Option<&Pattern> {
+        self.trace.as_ref().map(|it| &it.pattern)
+    }
+}
+
+impl Candidate<'_> {
+    /// Its score, before the secondary is cut.
+    pub fn guess(&self) -> f64 {
+        let efficiency = |pattern: &Pattern| match pattern.segment() {
+            Some((room, Switch::Metered)) => f64::from(room) / f64::from(room + 4),
+            // The end of a segment wastes a few cycles, and a branch a part of it.
+            Some((room, _)) => 1.0 / (1.0 + 2.0 / f64::from(room) + f64::from(room) / 1e3),
+            None => 1.0,
+        };
+        let patterns = self.shares.iter().zip(&self.patterns);
+        patterns.map(|(share, it)| share * efficiency(it)).sum()
+    }
+}
+
+impl<'a> Proposer<'a> {
+    pub fn planner(self, host: &Host, patterns: &'a [Pattern], margin: u32) -> Planner<'a> {
+        let machine = host.code.machine;
+        Planner {
+            machine,
+            sharing: self.sharing,
+            patterns,
+            costs: Costs::new(machine, resumable(patterns).len(), self.is_large),
+            margin,
+        }
+    }
+
+    /// The segments that would fill a site exactly, beside `other`.
+    fn fitting(self, host: &Host, other: Option<&Pattern>, index: usize) -> Vec<Pattern> {
+        let site = &host.sites[index];
+        let (Kind::Gap { cycles } | Kind::Edge { cycles, .. }) = site.kind else {
+            return Vec::new();
+        };
+        // Each site that counts gets one call.
+        let single = Vec::from_iter(host.sites.iter().map(|it| match it.kind {
+            Kind::Gap { cycles } => Site {
+                kind: Kind::Edge {
+                    cycles: if cycles * 4 > site.cycles() {
+                        cycles
+                    } else {
+                        0
+                    },
+                    is_stated: true,
+                },
+                ..*it
+            },
+            _ => *it,
+        }));
+        let mut found = Vec::new();
+        for switch in [Switch::Always, Switch::Counted] {
+            // With the shortest segment, most sites get a place in the tree.
+            let shortest = Pattern::switching(SHORTEST_SEGMENT, switch);
+            let patterns = Vec::from_iter([shortest].into_iter().chain(other.cloned()));
+            let planner = self.planner(host, &patterns, 0);
+            let call = planner
+                .plan(&single)
+                .into_iter()
+                .find(|it| it.site == index);
+            let call = Call {
+                pattern: 0,
+                amount: 1,
+                ..call.unwrap_or_default()
+            };
+            let Some(room) = (cycles + SHORTEST_SEGMENT).checked_sub(planner.cycles(site, &call))
+            else {
+                continue;
+            };
+            let rooms = SEGMENTS.map(|most| match (switch, room.div_ceil(most)) {
+                (Switch::Counted, 0 | 1) => 0,
+                (Switch::Counted, count) => ((room + COUNT_CYCLES) / count) - COUNT_CYCLES,
+                _ => room,
+            });
+            let rooms = rooms
+                .into_iter()
+                .filter(|it| (SHORTEST_SEGMENT..=SEGMENTS[0]).contains(it));
+            found.extend(rooms.map(|it| (it, switch)));
+        }
+        found.dedup();
+        (found.into_iter().map(|it| Pattern::switching(it.0, it.1))).collect()
+    }
+
+    /// The patterns that might serve most sites, beside `other`.
+    fn general(self, host: &Host, other: Option<&Pattern>) -> Vec<Pattern> {
+        /// Of the gaps, only the busiest propose segments.
+        const PROPOSERS: usize = 4;
+        let sites = &host.sites;
+        let mut gaps = Vec::from_iter(
+            (0..sites.len()).filter(|&it| matches!(sites[it].kind, Kind::Gap { .. })),
+        );
+        gaps.sort_by_key(|&it| {
+            std::cmp::Reverse(u64::from(sites[it].visits + 1) * u64::from(sites[it].cycles()))
+        });
+        gaps.dedup_by_key(|it| sites[*it].cycles());
+        let proposers = gaps.into_iter().take(PROPOSERS).chain(most_urgent(host));
+        let mut all = Vec::from_iter(proposers.flat_map(|it| self.fitting(host, other, it)));
+        all.push(Pattern::switching(PLAIN_SEGMENT, Switch::Counted));
+        if self.sharing.count.is_upper() {
+            all.extend(CHUNKS.map(|it| Pattern::switching(it, Switch::Metered)));
+        }
+        all.extend(ending(host));
+        all
+    }
+
+    pub fn candidates<'h>(self, host: &'h Host) -> Vec<Candidate<'h>> {
+        let resumed = host.hosted().filter(|it| !it.is_synchronous);
+        let mut choices = vec![Vec::new()];
+        choices.extend(self.general(host, resumed).into_iter().map(|it| vec![it]));
+        if resumed.is_none() {
+            let long = Pattern::switching(SEGMENTS[0], Switch::Always);
+            let short = most_urgent(host)
+                .and_then(|it| self.fitting(host, Some(&long), it).into_iter().next());
+            for second in short.into_iter().chain(ending(host)) {
+                let firsts = self.general(host, Some(&second)).into_iter();
+                choices.extend(firsts.map(|it| vec![it, second.clone()]));
+            }
+        }
+        let mut seen = std::collections::HashSet::new();
+        choices.retain(|it| seen.insert(Vec::from_iter(it.iter().map(Pattern::segment))));
+        choices
+            .iter_mut()
+            .for_each(|it| it.extend(host.hosted().cloned()));
+        (choices
+            .into_iter()
+            .filter_map(|it| self.candidate(host, it)))
+        .collect()
+    }
+
+    /// A server must be polled in every loop. Other threads only need some of the gaps.
+    fn neglect(self, host: &Host, calls: &[Call]) -> usize {
+        let served = Vec::from_iter(calls.iter().map(|it| &host.sites[it.site]));
+        if !self.serves {
+            let uses_gap = served.iter().any(|it| matches!(it.kind, Kind::Gap { .. }));
+            return usize::from(host.trace.is_none() && !uses_gap);
+        }
+        let graph = host.code.graph();
+        let is_served = |node| {
+            served.iter().any(|it| it.node == node)
+                || host
+                    .trace
+                    .as_ref()
+                    .is_some_and(|it| it.cuts.contains(&node))
+        };
+        let unserved = graph.cycles_among(graph.nodes().filter(|&it| !is_served(it)));
+        unserved.iter().map(|it| it.len()).sum()
+    }
+
+    /// `None` if a pattern would never run, or a wait whose latency is stated gets no call though it
+    /// has the time for one.
+    fn candidate<'h>(self, host: &'h Host, patterns: Vec<Pattern>) -> Option<Candidate<'h>> {
+        let planner = self.planner(host, &patterns, 0);
+        let in_gaps = |room: u64| room as f64 / host.profile.cycles.max(1) as f64;
+        let mut shares = vec![0.0; patterns.len()];
+        if let Some(trace) = &host.trace {
+            shares[patterns.len() - 1] = trace.share;
+        }
+        let waits = (host.sites.iter()).filter(|it| !matches!(it.kind, Kind::Gap { .. }));
+        let (waits, calls) = (waits.count() as f64, planner.plan(&host.sites));
+        for call in &calls {
+            let (site, room) = (&host.sites[call.site], planner.room(call));
+            let used = f64::from(room) / f64::from(planner.cycles(site, call));
+            shares[call.pattern] += match site.kind {
+                Kind::Gap { .. } => in_gaps(u64::from(room) * u64::from(site.visits)),
+                _ => WEIGHT_OF_WAITS * used.min(1.0) / waits,
+            };
+        }
+        let is_run = |(index, it): (usize, &Pattern)| {
+            it.segment().is_none() || calls.iter().any(|it| it.pattern == index)
+        };
+        let is_content = |(index, site): (usize, &Site)| {
+            calls.iter().any(|it| it.site == index)
+                || match site.kind {
+                    Kind::Edge { cycles, is_stated } => !is_stated || cycles < SHORTEST_LATENCY,
+                    Kind::Gap { .. } => true,
+                    Kind::Secondary => false,
+                }
+        };
+        let is_sound = !patterns.is_empty()
+            && patterns.iter().enumerate().all(is_run)
+            && host.sites.iter().enumerate().all(is_content);
+        is_sound.then(|| Candidate {
+            neglect: self.neglect(host, &calls),
+            host,
+            patterns,
+            shares,
+        })
+    }
+}
+
+/// The shortest wait that may have the time for a call.
+fn most_urgent(host: &Host) -> Option<usize> {
+    const SHORTEST_CALL: u32 = 12;
+    let is_edge =
+        |site: &Site| matches!(site.kind, Kind::Edge { cycles, .. } if cycles >= SHORTEST_CALL);
+    let edges = (0..host.sites.len()).filter(|&it| is_edge(&host.sites[it]));
+    edges.min_by_key(|&it| host.sites[it].cycles())
+}
+
+/// The pattern in which the secondary runs on alone, if the primary can end.
+fn ending(host: &Host) -> Option<Pattern> {
+    const ENDLESS: u32 = 1 << 20;
+    let ends = host.sites.iter().any(|it| it.is_last);
+    ends.then(|| Pattern::switching(ENDLESS, Switch::AtEnd))
+}
