@@ -195,12 +195,16 @@ impl<'a> Proposer<'a> {
     }
 
     /// A server must be polled in every loop. Other threads only need some of the gaps.
-    fn neglect(self, host: &Host, calls: &[Call]) -> usize {
+    fn neglect(self, host: &Host, calls: &[Call]) -> Option<usize> {
         let served = Vec::from_iter(calls.iter().map(|it| &host.sites[it.site]));
+        let uses_gap =
+            served.iter().any(|it| matches!(it.kind, Kind::Gap { .. })) || host.trace.is_some();
         if !self.serves {
-            let uses_gap = served.iter().any(|it| matches!(it.kind, Kind::Gap { .. }));
-            return usize::from(host.trace.is_none() && !uses_gap);
+            return Some(usize::from(!uses_gap));
         }
+        // It would keep its promise by not starting until the primary has ended.
+        (uses_gap || host.profile.cycles == 0 || served.iter().any(|it| !it.is_last))
+            .then_some(())?;
         let graph = host.code.graph();
         let is_served = |node| {
             served.iter().any(|it| it.node == node)
@@ -210,7 +214,7 @@ impl<'a> Proposer<'a> {
                     .is_some_and(|it| it.cuts.contains(&node))
         };
         let unserved = graph.cycles_among(graph.nodes().filter(|&it| !is_served(it)));
-        unserved.iter().map(|it| it.len()).sum()
+        Some(unserved.iter().map(|it| it.len()).sum())
     }
 
     /// `None` if a pattern would never run, or a wait whose latency is stated gets no call though it
@@ -246,8 +250,8 @@ impl<'a> Proposer<'a> {
         let is_sound = !patterns.is_empty()
             && patterns.iter().enumerate().all(is_run)
             && host.sites.iter().enumerate().all(is_content);
-        is_sound.then(|| Candidate {
-            neglect: self.neglect(host, &calls),
+        Some(Candidate {
+            neglect: self.neglect(host, &calls).filter(|_| is_sound)?,
             host,
             patterns,
             shares,

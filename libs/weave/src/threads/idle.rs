@@ -270,15 +270,16 @@ impl Profile {
             profile.visits[from] += 1;
             *profile.edges.entry(Edge { from, to }).or_default() += 1;
             if schedule.balance.at_entry[to].is_some() {
-                let work: u32 = code[to]
+                let work: i64 = code[to]
                     .ops
                     .iter()
                     .filter_map(|op| match op.role {
-                        Role::Mark(Mark::Shift(cycles)) => u32::try_from(-cycles).ok(),
-                        _ => op.cycles(code.machine),
+                        Role::Mark(Mark::Shift(cycles)) => Some(-cycles),
+                        _ => op.cycles(code.machine).map(i64::from),
                     })
                     .sum();
-                profile.cycles += u64::from(work + schedule.edge_cycles(from, to));
+                profile.cycles = (profile.cycles + u64::from(schedule.edge_cycles(from, to)))
+                    .saturating_add_signed(work);
                 if let Some(Role::Access {
                     max: max @ SHORTEST_USUAL..,
                     ..

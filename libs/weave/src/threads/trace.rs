@@ -124,15 +124,15 @@ fn with_cuts(base: &Schedule) -> Option<(Schedule, FxHashSet<Node>)> {
     Some((Schedule::of(code).ok()?, cuts))
 }
 
-fn set_aside(code: &mut Code, Edge { from, to }: Edge, cycles: u32) -> Node {
+/// Makes the gap this much longer on one edge.
+fn shift(code: &mut Code, Edge { from, to }: Edge, cycles: i64) {
     let place = match code[from].exit {
         Exit::Jump(_) => code.place(from) + 1,
         _ if code.place(to) == code.place(from) + 1 => code.place(to),
         _ => code.place_without_fall(to),
     };
     let between = code.split_edge(from, to, place);
-    code[between].ops = vec![Op::mark(Mark::Shift(-i64::from(cycles)), code[from].line)];
-    between
+    code[between].ops = vec![Op::mark(Mark::Shift(cycles), code[from].line)];
 }
 
 impl Code {
@@ -170,7 +170,7 @@ impl Region {
         let members = FxHashSet::from_iter(nodes.iter().copied());
         let edges = nodes.iter().flat_map(|&it| graph.edges_from(it));
         for edge in edges.filter(|it| !members.contains(&it.to)) {
-            set_aside(&mut code, edge, borders.leaving);
+            shift(&mut code, edge, -i64::from(borders.leaving));
         }
         let schedule = Schedule::of(code).and_then(Schedule::on_time).ok()?;
         let (mut reached, mut next) = (IndexSet::from([Graph::ENTRY]), 0);
@@ -205,13 +205,8 @@ impl Region {
     fn trace(&self, waits: &[Wait]) -> Option<(Schedule, Trace)> {
         /// If none of the first gaps has the time to enter, a later one is unlikely to.
         const MOST_STARTS: usize = 6;
-        // An origin that follows an edge must not be put off.
-        let is_urgent = waits.iter().any(|it| it.reads_device);
-        let is_timed = |&&it: &&Node| self.schedule.balance.at_entry[it].is_some();
-        let starts = self.cuts.iter().filter(|it| !is_urgent || is_timed(it));
-        starts
-            .take(MOST_STARTS)
-            .find_map(|&it| self.starting_at(it, waits))
+        let mut starts = self.cuts.iter().take(MOST_STARTS);
+        starts.find_map(|&it| self.starting_at(it, waits))
     }
 
     fn starting_at(&self, start: Node, waits: &[Wait]) -> Option<(Schedule, Trace)> {
@@ -235,19 +230,30 @@ impl Region {
             true => self.borders.starting,
             false => self.borders.resuming,
         };
-        let with_time = |cycles| {
-            let mut code = code.clone();
-            entries
+        let is_open = |it: Node| !code[it].ops.last().is_some_and(Op::is_border);
+        let gap = closure(entries.iter().map(|it| it.from), |node| {
+            (graph.predecessors(node).iter().copied())
+                .filter(move |it| is_open(node) && is_earlier(it))
+        });
+        let is_timed = gap.iter().any(|it| has_access(code, it));
+        // An origin that follows an edge must not be put off.
+        if !is_timed && waits.iter().any(|it| it.reads_device) {
+            return None;
+        }
+        let with_time = |cycles: u32| {
+            let (mut code, cycles) = (code.clone(), i64::from(cycles));
+            entries.iter().for_each(|&it| shift(&mut code, it, -cycles));
+            // The pattern's own ways to the start may share the last blocks, and need no time to enter.
+            let shared = gap
                 .iter()
-                .for_each(|&it| _ = set_aside(&mut code, it, cycles));
+                .filter(|&it| is_open(it))
+                .flat_map(|it| graph.edges_to(it));
+            (shared.filter(|it| !is_earlier(&it.from))).for_each(|it| shift(&mut code, it, cycles));
             Schedule::of(code).ok()
         };
         let room = slots[0].room;
         let greedy = with_time(entering + room)?;
         let missing = greedy.balance.late.iter().map(|it| it.1).max().unwrap_or(0);
-        let is_timed = entries.iter().any(|it| {
-            self.schedule.balance.at_entry[it.from].is_some() || has_access(code, it.from)
-        });
         let gain = room.checked_sub(u32::try_from(missing).ok()?)? * u32::from(is_timed);
         let mut schedule = with_time(entering + gain)?.on_time().ok()?;
         // The padding ahead of an exit is not copied, so its time is free once the primary is back.
@@ -258,9 +264,13 @@ impl Region {
             }
         }
         let is_caller = |&it: &Node| {
-            let is_new = !code.blocks.is_valid(it);
-            (is_new || own.contains(it) && it != start)
-                && !(is_synchronous && (is_new || before.contains(it)))
+            let is_entry = entries
+                .iter()
+                .any(|edge| schedule.code[edge.from].exit.targets().any(|to| to == it));
+            match code.blocks.is_valid(it) {
+                true => is_earlier(&it) && !(is_synchronous && before.contains(it)),
+                false => is_entry && !is_synchronous,
+            }
         };
         let ways = slots.iter().flat_map(|it| &it.ways);
         let rooms = ways.clone().filter_map(|way| {
@@ -277,7 +287,9 @@ impl Region {
             pattern: Pattern {
                 slots,
                 entry: room - gain,
-                entry_balance: schedule.balance.at_entry[start].map(|it| it - i64::from(gain)),
+                entry_balance: schedule.balance.at_entry[start]
+                    .filter(|_| is_timed)
+                    .map(|it| it - i64::from(gain)),
                 is_synchronous,
             },
             start,
