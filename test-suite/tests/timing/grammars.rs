@@ -31,7 +31,7 @@ fn instructions(target: Target, grammar: &str) -> Result<()> {
         file: "cases.s",
         count: 400,
         runs: 60,
-        exact_percent: 75,
+        exact_percent: 80,
     };
     seeds(0..2).try_for_each(|seed| cases.check(seed, Compiler::Clang, target, Level::NONE))
 }

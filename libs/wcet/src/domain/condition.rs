@@ -14,6 +14,9 @@ pub enum Relation {
     Disjoint,
     /// Their sum does not fit.
     Carries,
+    /// Their signed sum, or difference, does not fit. They have fewer than eight bytes.
+    SumOverflows,
+    DifferenceOverflows,
 }
 
 /// Says that `a` stands in a relation to `b`, or that it does not.
@@ -65,6 +68,13 @@ impl Condition {
         .negated()
     }
 
+    pub fn overflows(is_sum: bool, a: &Value, b: &Value) -> Self {
+        match is_sum {
+            true => Self::new(Relation::SumOverflows, a, b),
+            false => Self::new(Relation::DifferenceOverflows, a, b),
+        }
+    }
+
     pub fn negated(self) -> Self {
         self.is(false)
     }
@@ -86,6 +96,9 @@ impl Condition {
             Relation::Less => signed(a, size) < signed(b, size),
             Relation::Disjoint => a & b == 0,
             Relation::Carries => b > !a & super::mask(size),
+            Relation::SumOverflows | Relation::DifferenceOverflows => {
+                return self.simplified().as_constant();
+            }
         };
         Some(holds == self.holds)
     }
@@ -122,6 +135,17 @@ impl Condition {
                 Self::new(Relation::Below, &a.complement(), b)
             }
             (Relation::Carries, ..) => Self::new(Relation::Below, &b.complement(), a),
+            (Relation::SumOverflows | Relation::DifferenceOverflows, ..) => {
+                let sign = if self.relation == Relation::SumOverflows {
+                    1
+                } else {
+                    u64::MAX
+                };
+                let (wide, count) = (a.size() + 1, 1 << (8 * a.size()));
+                let terms = [(a.sign_extend(wide), 1), (b.sign_extend(wide), sign)];
+                let above_least = Value::sum(wide, count / 2, terms);
+                Self::new(Relation::Below, &above_least, &Value::constant(wide, count)).negated()
+            }
             (Relation::Equal, Some(Kind::Logic(Logic::Xor, x, y)), Some(0)) => {
                 Self::new(Relation::Equal, x, y)
             }

@@ -55,7 +55,16 @@ fn condition(rng: &mut Rng, pool: &[Sample]) -> (Condition, bool) {
     } else {
         operand(rng, pool, size)
     };
-    let relation = [Equal, Below, Less, Disjoint, Carries][rng.usize(..5)];
+    let relations = [
+        Equal,
+        Below,
+        Less,
+        Disjoint,
+        Carries,
+        SumOverflows,
+        DifferenceOverflows,
+    ];
+    let relation = relations[rng.usize(..if size < 8 { 7 } else { 5 })];
     let exact = Condition::new(
         relation,
         &Value::constant(size, x),

@@ -93,12 +93,19 @@ impl Run<'_, '_> {
         if states.iter().any(is_odd) && self.around.observed.problems.is_empty() {
             return self.inline(callee, resume, states);
         }
+        // Where the stack pointer is not known exactly, a callee would lose the registers that it saves.
+        let is_adrift = states.iter_mut().any(|state| {
+            self.machine(state)
+                .stack_offsets()
+                .is_some_and(|it| it.0 < it.1)
+        });
         // Behind one open pointer, the callee's own open pointers would multiply the paths.
         let observed = &self.around.observed;
         let is_in_vain =
             self.is_frugal() && general.observed.has_stubborn_loop && general.work > COSTLY_WORK
                 || observed.has_open_pointer() && general.observed.is_hopeless()
-                || (observed.is_hopeless() || self.is_frugal()) && problems.is_empty();
+                || (observed.is_hopeless() || self.is_frugal() || is_adrift && !is_routine)
+                    && problems.is_empty();
         if !is_routine
             && !is_in_vain
             && !general.rests_on_restrictions_of(callee)
@@ -186,7 +193,7 @@ impl Run<'_, '_> {
     ) -> Option<Rc<Summary>> {
         /// A routine that may take longer most likely has a loop that its arguments bound.
         const SLOW: u64 = 5_000;
-        let needs_bound = general.rank() > (0, Some(SLOW));
+        let is_needed = self.needs_results || general.rank() > (0, Some(SLOW));
         // The first passes merge what would make a closer look at the routine worth while.
         let wanted = if self.pass.heeds_branches {
             Effort::ROUTINE
@@ -199,7 +206,7 @@ impl Run<'_, '_> {
             if let Some(known) = analyser.summaries.get(&(callee, context.clone())) {
                 return known.clone();
             }
-            let is_last_resort = needs_bound && effort == Effort::QUICK;
+            let is_last_resort = is_needed && effort == Effort::QUICK;
             if analyser.routine_effort >= 4 * effort.0 || is_last_resort {
                 let summary = analyser.summary(callee, context, effort)?;
                 analyser.routine_effort = analyser.routine_effort.saturating_sub(summary.spent);

@@ -1,77 +1,151 @@
 //! Bounds a loop whose index goes round a ring until it meets a fixed one.
 
-use crate::domain::{Range, Value};
-use crate::state::{State, Word};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::loops::Execution;
+use super::paths::{Activation, Pending, Place, Run};
+use crate::domain::{Kind, Knowledge, Range, Value, mask};
+use crate::state::{Location, State};
 
 const LARGEST_RING: usize = 256;
 
-/// The last iteration, if `word` passes all of `ring` in turn and must never meet some member.
-/// `back` are the paths from `header` to the next iteration, and `k` is the iteration's number.
-pub fn last_iteration(
-    word: &Word,
-    ring: Range,
-    header: &State,
-    back: &[State],
-    k: &Value,
-) -> Option<u64> {
-    let (now, members) = (header.word(word)?, ring.members(LARGEST_RING)?);
-    let avoided = |path: &State, is_after: bool| {
-        let index = if is_after {
-            path.word(word)
-        } else {
-            Some(now.clone())
-        };
-        let differences = path.requirements.iter().filter(|it| !it.1.contains(0));
-        let others =
-            differences
-                .zip(std::iter::repeat(index))
-                .flat_map(|((difference, _), index)| {
-                    let index = index.map(|it| it.resize(difference.size()));
-                    index
-                        .into_iter()
-                        .flat_map(|it| [it.subtract(difference), it.add(difference)])
-                });
-        let is_member = |other: &Value| {
-            let values = header.knowledge.range(other).members(LARGEST_RING);
-            other.newest() < k.newest()
-                && values.is_some_and(|all| all.iter().all(|it| members.contains(it)))
-        };
-        Vec::from_iter(others.filter(is_member))
-    };
-    [false, true].into_iter().find(|&is_after| {
-        let is_common = |other: &Value| {
-            back[1..]
-                .iter()
-                .all(|it| avoided(it, is_after).contains(other))
-        };
-        avoided(&back[0], is_after).iter().any(is_common)
-    })?;
+/// One iteration of a loop that is being solved, which stands for all.
+pub struct Iteration<'i> {
+    pub execution: &'i Execution,
+    /// Before the first iteration, and before this one.
+    pub start: &'i State,
+    pub header: &'i State,
+    /// The paths to the next.
+    pub back: &'i [State],
+    /// Its number.
+    pub k: &'i Value,
+}
 
-    // `Some(None)` where no path goes on.
-    let successor = |index: u64| {
-        let mut found = None;
-        for path in back {
-            let mut knowledge = path.knowledge.clone();
-            if knowledge
-                .narrow(&now, Range::point(now.size(), index))
-                .is_some()
-            {
-                let next = knowledge.point(&path.word(word)?)?;
-                (*found.get_or_insert(next) == next).then_some(())?;
+impl Run<'_, '_> {
+    /// The last iteration, if `word` must never meet some fixed value and comes to all that it may be.
+    pub fn last_in_ring(
+        &mut self,
+        activation: &mut Activation,
+        iteration: &Iteration,
+        word: &[Location],
+    ) -> Option<u64> {
+        let (is_after, fixed, ends) = [false, true].into_iter().find_map(|is_after| {
+            let mut avoided = iteration.avoided(word, is_after).into_iter();
+            avoided.find_map(|it| {
+                Some((
+                    is_after,
+                    it.size(),
+                    values(&it, &iteration.header.knowledge)?,
+                ))
+            })
+        })?;
+        let mut successors = FxHashMap::default();
+        let mut last = 0;
+        for mut index in values(&iteration.start.word(word)?, &iteration.start.knowledge)? {
+            let mut ahead = FxHashSet::from_iter(ends.iter().copied());
+            for k in 0.. {
+                (k <= LARGEST_RING as u64).then_some(())?;
+                last = last.max(k);
+                let next = match successors.get(&index) {
+                    Some(&known) => known,
+                    None => self.successor(activation, iteration, word, index)?,
+                };
+                successors.insert(index, next);
+                let Some(next) = next else {
+                    break;
+                };
+                ahead.remove(&(if is_after { next } else { index } & mask(fixed)));
+                if ahead.is_empty() {
+                    break;
+                }
+                index = next;
             }
         }
-        Some(found)
-    };
-    let successors = members.iter().map(|&it| Some((it, successor(it)?)));
-    let successors: rustc_hash::FxHashMap<_, _> = successors.collect::<Option<_>>()?;
-    // Every walk must end, or pass all members before it repeats one.
-    let is_sure_to_meet = |&first: &u64| {
-        let walk = std::iter::successors(Some(first), |it| *successors.get(it)?);
-        let mut seen = rustc_hash::FxHashSet::default();
-        walk.take(members.len()).all(|it| seen.insert(it))
-    };
-    members
-        .iter()
-        .all(is_sure_to_meet)
-        .then_some(members.len() as u64 - 1)
+        Some(last)
+    }
+
+    /// What `word` holds one iteration after `index`. `Some(None)` where no path goes on.
+    fn successor(
+        &mut self,
+        activation: &mut Activation,
+        iteration: &Iteration,
+        word: &[Location],
+        index: u64,
+    ) -> Option<Option<u64>> {
+        let now = iteration.header.word(word)?;
+        let narrowed = iteration.back.iter().filter_map(|path| {
+            let mut knowledge = path.knowledge.clone();
+            knowledge.narrow(&now, Range::point(now.size(), index))?;
+            Some(path.word(word).and_then(|it| knowledge.point(&it)))
+        });
+        only(narrowed).or_else(|| {
+            // A callee, as for `%`, or a merge has cut the tie between the two.
+            let mut header = iteration.header.clone();
+            header.set_word(word, &Value::constant(now.size(), index));
+            let mut trial = Execution {
+                exits: Pending::new(),
+                ..*iteration.execution
+            };
+            let pending = Pending::from([(Place::Block(trial.header), vec![header])]);
+            // The loop need not ever have this index, so the run disproves nothing.
+            let beliefs = self.analyser.beliefs.clone();
+            let outer = std::mem::replace(&mut self.needs_results, true);
+            let (back, _) = self.iterate(activation, &mut trial, pending);
+            (self.analyser.beliefs, self.needs_results) = (beliefs, outer);
+            let back = back.filter(|_| !self.is_given_up()).unwrap_or_default();
+            only(back.iter().map(|it| it.knowledge.point(&it.word(word)?)))
+        })
+    }
+}
+
+impl Iteration<'_> {
+    /// The fixed values that all paths need `word` to differ from, before its step or after.
+    fn avoided(&self, word: &[Location], is_after: bool) -> Vec<Value> {
+        let each = self.back.iter().map(|path| {
+            let index = if is_after { path } else { self.header }.word(word);
+            let differences = path.requirements.iter().filter(|it| !it.1.contains(0));
+            let others = differences.flat_map(|(difference, _)| {
+                let index = index.iter().map(|it| it.resize(difference.size()));
+                index.flat_map(|it| [it.subtract(difference), it.add(difference)])
+            });
+            Vec::from_iter(others.filter(|it| it.newest() < self.k.newest()))
+        });
+        let common = each.reduce(|mut common, more| {
+            common.retain(|it| more.contains(it));
+            common
+        });
+        common.unwrap_or_default()
+    }
+}
+
+/// `Some(None)` if there are none, and `None` unless all are the same number.
+fn only(mut numbers: impl Iterator<Item = Option<u64>>) -> Option<Option<u64>> {
+    numbers.try_fold(None, |found, next| {
+        let next = next?;
+        (found.unwrap_or(next) == next).then_some(Some(next))
+    })
+}
+
+/// All that it may be, unless that is too much. Ranges do not see through a remainder that is
+/// computed by a product, so an expression in one small unknown is worked out for each value of that.
+fn values(value: &Value, knowledge: &Knowledge) -> Option<Vec<u64>> {
+    let mut symbol = value;
+    while !matches!(symbol.kind(), None | Some(Kind::Symbol(_))) {
+        let newest = symbol.newest();
+        symbol
+            .kind()?
+            .for_each_operand(|it| symbol = if it.newest() == newest { it } else { symbol });
+    }
+    let each = knowledge
+        .range(symbol)
+        .members(LARGEST_RING)
+        .and_then(|members| {
+            let possible = members.into_iter().filter_map(|member| {
+                let mut knowledge = knowledge.clone();
+                knowledge.narrow(symbol, Range::point(symbol.size(), member))?;
+                Some(knowledge.point(value))
+            });
+            possible.collect()
+        });
+    each.or_else(|| knowledge.range(value).members(LARGEST_RING))
 }

@@ -47,6 +47,9 @@ impl Effort {
     const ROUTINE: Self = Self(60_000);
 }
 
+/// No effort goes into a smaller part of a bound than one in so many.
+const NEGLIGIBLE: u64 = 200;
+
 /// Which paths are followed apart.
 #[derive(Clone, Copy)]
 struct Pass {
@@ -54,31 +57,32 @@ struct Pass {
     paths: usize,
     /// Otherwise only different constants keep them apart, as those of a counter or a state do.
     heeds_branches: bool,
+    /// Drops the faster paths where others would merge them, and so gives no bound.
+    is_probe: bool,
 }
 
 impl Pass {
     const ALL: [Self; 5] = [
-        Self {
-            paths: 1,
-            heeds_branches: false,
-        },
-        Self {
-            paths: 64,
-            heeds_branches: false,
-        },
-        Self {
-            paths: 6,
-            heeds_branches: true,
-        },
-        Self {
-            paths: 48,
-            heeds_branches: true,
-        },
-        Self {
-            paths: 300,
-            heeds_branches: true,
-        },
+        Self::new(1, false),
+        Self::new(64, false),
+        Self::new(6, true),
+        Self::new(48, true),
+        Self::new(300, true),
     ];
+
+    /// Finds a slow path that no pass can rule out, which shows how much is left to gain.
+    const PROBE: Self = Self {
+        is_probe: true,
+        ..Self::new(1, true)
+    };
+
+    const fn new(paths: usize, heeds_branches: bool) -> Self {
+        Self {
+            paths,
+            heeds_branches,
+            is_probe: false,
+        }
+    }
 
     /// Paths that are closer than this are merged even if there is room for both.
     fn free_below(self) -> Distance {
@@ -257,7 +261,7 @@ impl<'a> Analyser<'a> {
             effort.0.max(Effort::RESCUE.0)
         };
         let mut spent = best.work;
-        let mut has_improved = true;
+        let (mut has_improved, mut probed) = (true, None);
         for pass in refinements.into_iter().chain([last]) {
             // No pass may starve those after it.
             let limit = effort.saturating_sub(spent) / if pass.paths == last.paths { 1 } else { 2 };
@@ -269,6 +273,15 @@ impl<'a> Analyser<'a> {
                 || pass.paths == last.paths && !has_improved
             {
                 break;
+            }
+            // A cheap pass is worth its while for the best case and the loops alone.
+            let is_costly = spent + best.work * pass.paths as u64 > effort / 32;
+            if let ((0, Some(bound)), true) = (best.rank(), is_costly) {
+                let reached =
+                    *probed.get_or_insert_with(|| self.probe(entry, context, effort, limit));
+                if bound.saturating_sub(reached) <= bound / NEGLIGIBLE {
+                    break;
+                }
             }
             let better = self.pass(entry, context, pass, effort, limit);
             spent += better.as_ref().map_or(limit, |it| it.work);
@@ -283,6 +296,15 @@ impl<'a> Analyser<'a> {
             self.restrict(&mut best, bound, surveyed);
         }
         Summary { spent, ..best }
+    }
+
+    /// The cycles of one slow path, or zero.
+    fn probe(&mut self, entry: u64, context: &Context, allowance: u64, limit: u64) -> u64 {
+        // A loop may lack a way out only because that was dropped.
+        let beliefs = self.beliefs.clone();
+        let found = self.pass(entry, context, Pass::PROBE, allowance, limit);
+        self.beliefs = beliefs;
+        found.and_then(|it| it.rank().1).unwrap_or(0)
     }
 
     /// `None` if it would take more than `limit` instructions.

@@ -50,6 +50,8 @@ pub struct Run<'r, 'a> {
     /// Past this much, the pass is given up.
     limit: u64,
     has_merged: bool,
+    /// Whether routines are worked out for their arguments even when the effort is spent.
+    pub needs_results: bool,
     /// The functions that are being followed, the outermost first.
     pub callers: Vec<u64>,
     /// The summaries whose findings have been taken over.
@@ -98,6 +100,7 @@ impl<'r, 'a> Run<'r, 'a> {
             allowance,
             limit,
             has_merged: false,
+            needs_results: false,
             callers: Vec::new(),
             included: FxHashSet::default(),
             fatal_mark: None,
@@ -277,6 +280,12 @@ impl<'r, 'a> Run<'r, 'a> {
 
     pub fn wait(&mut self, pending: &mut Pending, place: Place, state: State) {
         let waiting = pending.entry(place).or_default();
+        if let (true, Some(other)) = (self.pass.is_probe, waiting.first_mut()) {
+            if state.clock.time.worst > other.clock.time.worst {
+                *other = state;
+            }
+            return;
+        }
         let mut nearest =
             (self.pass.paths == 1 && !waiting.is_empty()).then_some((Distance::FAR, 0));
         if nearest.is_none() {
@@ -292,7 +301,10 @@ impl<'r, 'a> Run<'r, 'a> {
                     (nearest, limit) = (Some((distance, index)), distance);
                 }
             }
-            self.work += waiting.len() as u64 / if is_full { 2 } else { 8 };
+            /// Each time so many pages of memory are known, a comparison takes as long again.
+            const PAGES: u64 = 8;
+            let comparisons = waiting.len() as u64 * (PAGES + state.memory.pages()) / PAGES;
+            self.work += comparisons / if is_full { 2 } else { 8 };
         }
         match nearest {
             Some((distance, index)) => {

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cyclic;
+use super::cyclic::Iteration;
 use super::loops::Execution;
 use super::paths::{Activation, Pending, Place, Run, merged};
 use crate::domain::{Kind, Range, Value, mask, signed};
@@ -111,8 +111,21 @@ impl Run<'_, '_> {
                 .is_some_and(|next| invariant.loosen(&header, next, round >= CAREFUL_ROUNDS));
             let counted =
                 (next.as_ref()).map_or(Some(0), |next| invariant.last_iteration(&header, next));
-            let derived = counted
-                .or_else(|| (!has_changed).then(|| invariant.last_in_ring(&header, &back))?);
+            let derived = counted.or_else(|| {
+                let iteration = Iteration {
+                    execution,
+                    start: &invariant.start,
+                    header: &header,
+                    back: &back,
+                    k: &invariant.k,
+                };
+                let changes = invariant.changes.iter().filter(|_| !has_changed);
+                let indices = changes.filter(|it| matches!(it.1, Change::Within { .. }));
+                // A byte may have been computed as part of a word whose rest is of no use.
+                let mut indices = indices
+                    .flat_map(|(word, _)| [&word[..], &word[..1]].into_iter().take(word.len()));
+                indices.find_map(|word| self.last_in_ring(activation, &iteration, word))
+            });
             let is_ring = derived != counted;
             let last = derived
                 .into_iter()
@@ -424,15 +437,6 @@ impl Invariant {
                 }
             });
         required.chain(ranked).min()
-    }
-
-    fn last_in_ring(&self, header: &State, back: &[State]) -> Option<u64> {
-        self.changes.iter().find_map(|(word, change)| match change {
-            Change::Within { base, range, .. } if base.as_constant() == Some(0) => {
-                cyclic::last_iteration(word, *range, header, back, &self.k)
-            }
-            _ => None,
-        })
     }
 
     fn first_violation(&self, value: &Value, allowed: Range) -> Option<u64> {

@@ -112,6 +112,10 @@ impl Memory {
             .filter_map(|(_, slot)| slot.as_ref())
     }
 
+    pub fn pages(&self) -> u64 {
+        self.0.len() as u64
+    }
+
     pub fn frame(&self) -> impl Iterator<Item = &Slot> {
         self.within(Location::Frame(-Self::FAR)..=Location::Frame(Self::FAR))
     }
@@ -140,10 +144,15 @@ impl Memory {
 
     /// The locations that are known here and are not just the same in `other`.
     pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Location> + 'a {
-        let paired = self
-            .0
-            .iter()
-            .map(|(start, page)| (start, page, other.page(*start)));
+        let mut theirs = other.0.iter().peekable();
+        let paired = self.0.iter().map(move |(start, page)| {
+            while theirs.next_if(|it| it.0 < *start).is_some() {}
+            (
+                start,
+                page,
+                theirs.next_if(|it| it.0 == *start).map(|it| &it.1),
+            )
+        });
         let unshared =
             paired.filter(|(_, page, theirs)| theirs.is_none_or(|it| !Rc::ptr_eq(it, page)));
         unshared.flat_map(|(start, page, theirs)| {

@@ -212,7 +212,8 @@ fn finish_sum(m: &mut Machine, mut chain: Chain) -> Byte {
     let overflow = less
         .as_ref()
         .filter(|_| are_constant)
-        .map(|less| Condition::known(less.as_constant() != negative.as_constant()));
+        .map(|less| Condition::known(less.as_constant() != negative.as_constant()))
+        .or_else(|| (is_plain && size < 8).then(|| Condition::overflows(is_add, &a, &b)));
     let zero = if !is_add && is_plain {
         Condition::new(Relation::Equal, &a, &b)
     } else {
@@ -232,6 +233,7 @@ fn finish_sum(m: &mut Machine, mut chain: Chain) -> Byte {
     ) {
         top = flag.mask_byte().into();
         m.state.flags[C] = Some(flag.clone());
+        m.state.flags[V] = Some(Condition::known(false));
         write_results(m, &mut chain, [top.clone()].into_iter());
         m.state.chain = None;
         return top;
@@ -314,7 +316,14 @@ fn shift_right(m: &mut Machine, d: Reg, mut chain: Chain) {
         (0..size).rev().map(|index| shifted.byte(index)),
     );
     let lost = Condition::bit_is_set(&before.value(), 0);
-    set_flags(m, &shifted.resize(1), Some(lost.clone()), None);
+    let low = shifted.resize(1);
+    // The overflow flag tells whether the new sign differs from the bit that was lost.
+    let sign = Condition::is_negative(&low);
+    let is_unsigned =
+        size == 1 && chain.operation == Chained::ShiftRight && chain.carry.as_constant() == Some(0);
+    let known = sign.as_constant().or(is_unsigned.then_some(false));
+    let overflow = known.map(|is_set| lost.clone().is(!is_set));
+    set_flags(m, &low, Some(lost.clone()), overflow);
     (m.state.flags[C], m.state.chain) = (Some(lost), Some(chain));
 }
 

@@ -39,6 +39,12 @@ const QUOTIENT: (&str, u64) = ("__divsf3", 24);
 /// The routines behind `itoa` and its kin, each with its most digits. They end in `strrev`.
 const CONVERSIONS: [(&str, u64); 2] = [("__utoa_ncheck", 16), ("__ultoa_ncheck", 32)];
 
+/// The routine behind `dtostrf` subtracts each of 15 powers of ten from a number that is not zero and
+/// is less than ten times the power. It skips the zeros at the front, and then makes at most 8 digits.
+const DIGITS: &str = "__ftoa_engine";
+const MOST_POWERS: u64 = 14 + 8;
+const MOST_SUBTRACTIONS: u64 = 10;
+
 /// The registers of a word, the lowest first, and the least that it can be.
 pub struct Mantissa {
     pub registers: Vec<Reg>,
@@ -137,6 +143,22 @@ pub fn header_runs(
         let digits: Option<Vec<u64>> = cycle.guards.iter().map(|&it| digits_at(it)).collect();
         // A sign, and the zero at the end.
         return Some(digits?.into_iter().max()? + 2);
+    }
+    if name == DIGITS {
+        let subtracts = |cycle: &LoopOutline| {
+            let is_carried = |&&at: &&u64| {
+                matches!(
+                    decode(at),
+                    Some(Instruction::Binary {
+                        op: BinaryOp::Sbc,
+                        ..
+                    })
+                )
+            };
+            cycle.inner.is_empty() && cycle.own.iter().filter(is_carried).count() == 5
+        };
+        let powers = cycle.inner.iter().any(subtracts).then_some(MOST_POWERS);
+        return powers.or(subtracts(cycle).then_some(MOST_SUBTRACTIONS));
     }
     if is_part_of(name, QUOTIENT.0) {
         // The loop that looks for the quotient's first one is the only one there that makes a call.

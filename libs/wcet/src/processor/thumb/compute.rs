@@ -128,6 +128,7 @@ fn sum(m: &mut Machine, op: Op, a: &Value, b: &Value) -> Value {
     };
     let overflow = less.as_constant().zip(negative.as_constant());
     let overflow = overflow.map(|(less, negative)| Condition::known(less != negative));
+    let overflow = overflow.or_else(|| is_plain.then(|| Condition::overflows(is_add, a, b)));
     m.state.flags = [
         Some(carry),
         Some(zero),

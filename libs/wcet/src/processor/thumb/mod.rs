@@ -8,7 +8,7 @@ pub use cost::{CortexCore, CortexM, Multiplier};
 pub use decode::Instruction;
 
 use super::{Decoded, Flow, Layout, Operation, Outcome, Processor};
-use crate::domain::{Logic, Range, Value};
+use crate::domain::{Kind, Logic, Range, Value};
 use crate::run::{Bytes, Machine};
 use crate::{LoopOutline, Program};
 use decode::{LR, List, Operand, PC, Reg, SP, Special, Width};
@@ -264,10 +264,37 @@ fn read(m: &mut Machine, register: Reg) -> Value {
 }
 
 fn write(m: &mut Machine, register: Reg, value: &Value) {
-    m.set_word(first_byte(register), value);
+    let aligned = aligned_in_frame(m, value);
+    m.set_word(first_byte(register), aligned.as_ref().unwrap_or(value));
     if register == SP {
         m.note_stack_pointer(true);
     }
+}
+
+/// An address in the frame whose low bits were cleared, as that address less a small number.
+fn aligned_in_frame(m: &Machine, value: &Value) -> Option<Value> {
+    /// A larger one is likelier to be a test of the address than a local's alignment.
+    const LARGEST: u64 = 1 << 12;
+    let (address, alignment) = match value.kind().filter(|_| value.is_from_frame())? {
+        Kind::Logic(Logic::And, address, mask) => (address, (1 << 32) - mask.as_constant()?),
+        Kind::Sum { constant: 0, terms } if terms.len() == 1 => match terms[0].0.kind()? {
+            Kind::Extract { from, shift }
+                if terms[0].1 == 1 << shift && terms[0].0.size() >= 4 - (shift / 8) as u8 =>
+            {
+                (from, terms[0].1)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    (alignment.is_power_of_two() && alignment <= LARGEST && address.size() == 4).then_some(())?;
+    let known = m.state.knowledge.range(address);
+    let excess = Range::of_bits(
+        4,
+        known.zeros() | !(alignment - 1),
+        known.ones() & (alignment - 1),
+    );
+    Some(address.subtract(&Value::unknown(excess, false)))
 }
 
 fn operand(m: &mut Machine, operand: Operand) -> Value {
