@@ -26,4 +26,4 @@ pub use machine::Machine;
 pub use names::{Names, SourceLine};
 pub use op::Line;
 pub use schedule::{Listing, Schedule};
-pub use threads::{Compiler, Integration, Partitioner, Primary, Secondary, Storage, turn_counter};
+pub use threads::{Compiler, Integration, Partitioner, Primary, Secondary, Storage};

@@ -57,6 +57,15 @@ pub enum Mark {
     Leaf,
     /// Ends the life of the flags that a read of SREG does not need, and would prolong.
     DeadFlags,
+    /// Between these two, the primary has registers of the secondary's, which each names. Those
+    /// that hold nothing while the primary runs are not saved.
+    Borrow {
+        is_saved: bool,
+    },
+    GiveBack,
+    /// In the blocks before and after the call with this number, once it is a jump to a shared callee.
+    Calls(u32),
+    Called(u32),
     /// Between these two, the primary's frame stands and the secondary may run.
     Spawn,
     Join,

@@ -7,23 +7,6 @@ use takt_flow::Node;
 use crate::code::{Code, Exit};
 
 impl Code {
-    /// `None` if some instruction cannot have the register that `map` gives.
-    pub fn with_registers(&self, map: impl Fn(Reg) -> Reg) -> Option<Code> {
-        self.ops()
-            .all(|it| it.renamed(&map, &map).is_some())
-            .then_some(())?;
-        let mut renamed = self.clone();
-        for block in renamed.blocks.values_mut() {
-            block.ops = block
-                .ops
-                .iter()
-                .map(|it| it.renamed(&map, &map))
-                .collect::<Option<_>>()?;
-            block.exit = block.exit.renamed(&map);
-        }
-        Some(renamed)
-    }
-
     /// The same code with the result of one operation in each other register that can hold it.
     pub fn renamings(
         &self,

@@ -2,9 +2,7 @@
 
 use takt_avr::Locations;
 use takt_record::partition::{Class, EVENT_PREFIX, Event, Partition};
-use takt_weave::{
-    Compiler, Integration, Label, Loader, Partitioner, Primary, Secondary, Storage, turn_counter,
-};
+use takt_weave::{Compiler, Integration, Label, Loader, Partitioner, Primary, Secondary, Storage};
 
 use super::install::{self, Body};
 use super::{accesses, compile, first_on_time, labels, secondary, shape, wording};
@@ -44,11 +42,8 @@ impl<'m> Threads<'m> {
     fn compile_secondaries(
         &self,
         loader: &mut Loader,
-        mut reserved: Locations,
+        reserved: Locations,
     ) -> Outcome<'m, Secondary> {
-        if self.secondaries.len() > 1 {
-            reserved |= turn_counter(loader.machine);
-        }
         compile::open(loader, &self.secondaries, self.machine, |it| {
             reserve(it, reserved)
         })?;
@@ -193,7 +188,7 @@ fn report(event: &Event) {
 fn explore(partitioner: &mut Partitioner, names: &[String]) {
     report(&Event::Start {
         threads: names.to_vec(),
-        partitions: Partitioner::all().count(),
+        partitions: Partitioner::all().len(),
     });
     for partition in Partitioner::all() {
         report(&Event::Rated {

@@ -51,7 +51,7 @@ pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Erro
         }
         TooLarge => (None, "the scheduled code would not fit any flash; move work out of it".to_owned()),
         NoRoom { line } => (Some(*line), "the primary thread has no idle time that is long enough for this; lengthen its gaps, or shorten what must run without a break here".to_owned()),
-        NoRegister => (None, "the threads cannot be compiled with three registers left over for switching between them; if a partition is pinned, give the primary more".to_owned()),
+        NoRegister => (None, "the threads do not fit into the registers, with three left over for switching between them; if a partition is pinned, choose one that `takt partition` can schedule".to_owned()),
         Latency { line, stated, least } => (Some(*line), match least {
             Some(least) => format!("this loop cannot come round in {stated} cycles; the least is {least}"),
             None => "the time that this loop takes to come round has no bound; move the inner loop or the call out of it".to_owned(),

@@ -3,11 +3,14 @@
 use std::ops::Add;
 
 use cranelift_entity::SecondaryMap;
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 use takt_flow::{Graph, Node};
 
 use crate::code::{Code, Exit};
-use crate::nesting::cycles;
-use crate::op::Op;
+use crate::gaps::closure;
+use crate::nesting::{Cycle, cycles};
+use crate::op::{Mark, Op, Role};
 use crate::schedule::sorted;
 
 const RUNS_PER_LOOP: f64 = 10.0;
@@ -31,10 +34,18 @@ impl Add for Effort {
 }
 
 impl Effort {
-    pub fn exactly(cycles: u32) -> Self {
+    fn exactly(cycles: u32) -> Self {
         Self {
             best: cycles.into(),
             worst: cycles.into(),
+        }
+    }
+
+    /// Each path's as a multiple of the other's.
+    pub fn over(self, other: Self) -> Self {
+        Self {
+            best: (self.best + 1.0) / (other.best + 1.0),
+            worst: (self.worst + 1.0) / (other.worst + 1.0),
         }
     }
 
@@ -45,10 +56,35 @@ impl Effort {
         }
     }
 
-    /// `call` gives that of an operation whose time is not fixed.
-    pub fn of(code: &Code, call: impl Fn(&Op) -> Self) -> Self {
-        let graph = code.graph();
-        let all = cycles(&graph, graph.nodes());
+    pub fn of(code: &Code) -> Self {
+        let (routines, mut efforts) = (Routines::of(code), FxHashMap::default());
+        for (&entry, routine) in &routines.all {
+            let own = |node: Node| {
+                let ops = code[node]
+                    .ops
+                    .iter()
+                    .filter_map(|op| op.cycles(code.machine));
+                let is_branch = f64::from(matches!(code[node].exit, Exit::Branch { .. }));
+                let branch = Self {
+                    best: is_branch,
+                    worst: 2.0 * is_branch,
+                };
+                let callee = routines.callees[node].and_then(|it| efforts.get(&it).copied());
+                Self::exactly(ops.sum()) + branch + callee.unwrap_or_default()
+            };
+            let effort = Self::of_routine(&routines.graph, entry, routine, own);
+            efforts.insert(entry, effort);
+        }
+        efforts[&Graph::ENTRY]
+    }
+
+    fn of_routine(
+        graph: &Graph,
+        entry: Node,
+        routine: &Routine,
+        own: impl Fn(Node) -> Self,
+    ) -> Self {
+        let all = &routine.loops;
         let (mut innermost, mut depths) = (
             SecondaryMap::<Node, Option<usize>>::new(),
             SecondaryMap::<Node, i32>::new(),
@@ -71,28 +107,12 @@ impl Effort {
                     .filter(|&to| !closes(from, to)),
             )
         };
-        let order =
-            sorted(&Vec::from_iter(graph.nodes()), forward).expect("every cycle has a header");
-        let own = |node: Node| {
-            let ops = code[node].ops.iter().map(|op| {
-                op.cycles(code.machine)
-                    .map_or_else(|| call(op), Self::exactly)
-            });
-            let branch = if let Exit::Branch { .. } = code[node].exit {
-                Self {
-                    best: 1.0,
-                    worst: 2.0,
-                }
-            } else {
-                Self::default()
-            };
-            ops.fold(branch, Add::add)
-        };
+        let order = sorted(&routine.nodes, forward).expect("every cycle has a header");
         let regions = all
             .iter()
             .enumerate()
             .map(|(index, it)| (Some(index), it.header))
-            .chain([(None, Graph::ENTRY)]);
+            .chain([(None, entry)]);
         let efforts = regions.map(|(region, start)| {
             let (mut reached, mut total) =
                 (SecondaryMap::<Node, Option<Self>>::new(), None::<Self>);
@@ -124,12 +144,106 @@ impl Effort {
                     reached[to] = Some(reached[to].map_or(so_far, |it| it.either(so_far)))
                 });
             }
-            let (total, runs) = (total.unwrap_or_default(), RUNS_PER_LOOP.powi(depths[start]));
+            let (total, runs) = (
+                total.unwrap_or_default(),
+                RUNS_PER_LOOP.powi(region.map_or(0, |_| depths[start])),
+            );
             Self {
                 best: total.best * runs,
                 worst: total.worst * runs,
             }
         });
         efforts.fold(Self::default(), Add::add)
+    }
+}
+
+struct Routine {
+    nodes: Vec<Node>,
+    loops: Vec<Cycle>,
+}
+
+/// Flat code taken apart again, since the ways into and out of a shared callee look like a loop.
+pub struct Routines {
+    /// A call leads straight to what follows it.
+    graph: Graph,
+    callees: SecondaryMap<Node, Option<Node>>,
+    /// By their entries. Each comes after all that it calls, unless it is recursive.
+    all: IndexMap<Node, Routine>,
+}
+
+impl Routines {
+    pub fn of(code: &Code) -> Self {
+        let marks = |node: Node| code[node].ops.iter().map(|it| it.role);
+        let (mut sequels, mut is_sequel) =
+            (FxHashMap::default(), SecondaryMap::<Node, bool>::new());
+        for node in code.blocks.keys() {
+            for role in marks(node) {
+                if let Role::Mark(Mark::Called(call)) = role {
+                    sequels.insert(call, node);
+                    is_sequel[node] = true;
+                }
+            }
+        }
+        let mut callees = SecondaryMap::new();
+        let graph = Graph::new(code.blocks.iter().map(|(node, block)| {
+            let call = marks(node).find_map(|role| match role {
+                Role::Mark(Mark::Calls(call)) => Some(call),
+                _ => None,
+            });
+            match (call, block.exit) {
+                (Some(call), Exit::Jump(callee)) => {
+                    callees[node] = Some(callee);
+                    Vec::from_iter(sequels.get(&call).copied())
+                }
+                _ => Vec::from_iter(block.exit.targets().filter(|&it| !is_sequel[it])),
+            }
+        }));
+        let mut routines = Self {
+            graph,
+            callees,
+            all: IndexMap::new(),
+        };
+        routines.collect(Graph::ENTRY, &mut Vec::new());
+        routines
+    }
+
+    fn collect(&mut self, entry: Node, seen: &mut Vec<Node>) {
+        seen.push(entry);
+        let reached = closure([entry], |it| self.graph.successors(it).iter().copied());
+        let nodes = Vec::from_iter(reached.iter());
+        for &node in &nodes {
+            if let Some(callee) = self.callees[node].filter(|it| !seen.contains(it)) {
+                self.collect(callee, seen);
+            }
+        }
+        let loops = cycles(&self.graph, nodes.iter().copied());
+        self.all.insert(entry, Routine { nodes, loops });
+    }
+
+    /// How often each block is likely to run, short of what would overflow a sum of them.
+    pub fn runs(&self) -> SecondaryMap<Node, i64> {
+        const MOST: i64 = 1_000_000;
+        let (mut runs, mut calls) = (
+            SecondaryMap::with_default(1),
+            SecondaryMap::<Node, i64>::new(),
+        );
+        for (&entry, routine) in self.all.iter().rev() {
+            (routine.nodes.iter()).for_each(|&it| runs[it] = calls[entry].clamp(1, MOST));
+            for &node in routine.loops.iter().flat_map(|it| &it.nodes) {
+                runs[node] = MOST.min(runs[node] * RUNS_PER_LOOP as i64);
+            }
+            for &node in &routine.nodes {
+                self.callees[node].inspect(|&it| calls[it] += runs[node]);
+            }
+        }
+        runs
+    }
+}
+
+impl Code {
+    pub(super) fn forget_routines(&mut self) {
+        let is_mark = |op: &Op| matches!(op.role, Role::Mark(Mark::Calls(_) | Mark::Called(_)));
+        (self.blocks.values_mut()).for_each(|it| it.ops.retain(|op| !is_mark(op)));
+        self.tidy();
     }
 }

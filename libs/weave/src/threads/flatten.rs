@@ -9,17 +9,15 @@ use takt_avr::code::Symbol;
 use takt_avr::{Flag, ImmediateOp, Instruction, Locations, Reg, Test};
 use takt_flow::{Graph, Node};
 
-use super::effort::Effort;
 use super::storage::{Storage, load, store};
 use crate::Loader;
 use crate::code::{Block, Code, Condition, Exit};
 use crate::error::Error;
 use crate::inline::callee_of;
-use crate::op::{Line, Op};
+use crate::op::{Line, Mark, Op};
 
 /// A callee of this many bytes is no larger than the way back from it.
 const SMALL: u32 = 20;
-const CALL_AND_RETURN: u32 = 8;
 /// As many as one byte can number.
 const MOST_CALLERS: usize = 256;
 
@@ -41,26 +39,11 @@ impl Loader<'_> {
         &mut self,
         mut code: Code,
         storage: &mut Storage,
-    ) -> Result<(Code, Effort), Error> {
+    ) -> Result<Code, Error> {
         code.split_after(|op| callee_of(op).is_some());
         // Each comes after all that it calls, unless it is recursive.
         let mut callees = IndexMap::new();
         self.collect_callees(&code, &mut callees, &mut Vec::new())?;
-        let mut efforts = IndexMap::<Callee, Effort>::new();
-        let effort_of = |body, efforts: &IndexMap<Callee, Effort>| {
-            Effort::of(body, |op| {
-                callee_of(op)
-                    .and_then(|it| efforts.get(&it).copied())
-                    .unwrap_or_default()
-            })
-        };
-        for (&callee, body) in &callees {
-            efforts.insert(
-                callee,
-                effort_of(body, &efforts) + Effort::exactly(CALL_AND_RETURN),
-            );
-        }
-        let effort = effort_of(&code, &efforts);
         let mut shared = IndexMap::<Callee, Shared>::new();
         for (&callee, body) in callees.iter().rev() {
             let sites = Vec::from_iter(code.calls().into_iter().filter(|it| it.1 == callee));
@@ -101,20 +84,25 @@ impl Loader<'_> {
                 },
             );
         }
-        for (node, callee) in code.calls() {
+        for (call, (node, callee)) in (0..).zip(code.calls()) {
             let after = code[node]
                 .exit
                 .targets()
                 .next()
                 .expect("a call is followed by a block");
-            code[node].line = code[node].ops.pop().expect("it ends with a call").line();
+            let line = code[node].ops.pop().expect("it ends with a call").line();
+            code[node].line = line;
+            code[node].ops.push(Op::mark(Mark::Calls(call), line));
+            code[after]
+                .ops
+                .insert(0, Op::mark(Mark::Called(call), line));
             code[node].exit = Exit::Jump(shared[&callee].entry);
             shared[&callee].sites.push((node, after));
         }
         link(&mut code, shared.into_values().collect(), || {
             storage.byte(&mut self.names)
         })?;
-        Ok((code, effort))
+        Ok(code)
     }
 
     fn collect_callees(

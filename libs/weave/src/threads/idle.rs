@@ -61,21 +61,28 @@ pub struct Wait {
 }
 
 /// For each block, whether the secondary may run before each operation and before the exit. It needs
-/// the flags, and its own part of the stack on top. `pushed` is what the entry has there, if it counts yet.
+/// the flags, its registers, and its own part of the stack on top.
+/// `pushed` is what the entry has there, if it counts yet.
 pub fn openings(code: &Code, pushed: Option<i32>) -> SecondaryMap<Node, Vec<bool>> {
     let (live, locks) = (code.live(), locks(code));
     let (mut all, mut pending) = (
         SecondaryMap::<Node, Vec<bool>>::new(),
-        vec![(Graph::ENTRY, pushed)],
+        vec![(Graph::ENTRY, pushed, 0)],
     );
-    while let Some((node, mut pushed)) = pending.pop() {
+    while let Some((node, mut pushed, mut loans)) = pending.pop() {
         if all[node].is_empty() {
             for (index, live) in live.through(&code[node]).into_iter().enumerate() {
                 all[node].push(
                     pushed == Some(0)
+                        && loans == 0
                         && !live.overlaps(Locations::FLAGS - Flag::I)
                         && !locks[node][index],
                 );
+                loans += match code[node].ops.get(index).map(|op| op.role) {
+                    Some(Role::Mark(Mark::Borrow { .. })) => 1,
+                    Some(Role::Mark(Mark::GiveBack)) => -1,
+                    _ => 0,
+                };
                 pushed = match code[node]
                     .ops
                     .get(index)
@@ -87,7 +94,7 @@ pub fn openings(code: &Code, pushed: Option<i32>) -> SecondaryMap<Node, Vec<bool
                     _ => pushed,
                 };
             }
-            pending.extend(code[node].exit.targets().map(|it| (it, pushed)));
+            pending.extend(code[node].exit.targets().map(|it| (it, pushed, loans)));
         }
     }
     all
@@ -255,7 +262,15 @@ impl Profile {
     }
 
     pub fn of(schedule: &Schedule) -> Self {
-        const STEPS: usize = 4_000;
+        Self::over(schedule, 4_000)
+    }
+
+    /// Long enough to tell two builds apart by a part in a thousand.
+    pub fn thorough(schedule: &Schedule) -> Self {
+        Self::over(schedule, 400 * schedule.code.blocks.len())
+    }
+
+    fn over(schedule: &Schedule, steps: usize) -> Self {
         const SHORTEST_USUAL: u32 = 12;
         let (code, graph) = (&schedule.code, schedule.code.graph());
         let mut profile = Self {
@@ -265,7 +280,7 @@ impl Profile {
             usual_gap: 0,
         };
         let mut lengths = std::collections::BTreeMap::<u32, u32>::new();
-        for pair in Vec::from_iter(Walk::through(&graph).take(STEPS)).windows(2) {
+        for pair in Vec::from_iter(Walk::through(&graph).take(steps)).windows(2) {
             let (from, to) = (pair[0], pair[1]);
             profile.visits[from] += 1;
             *profile.edges.entry(Edge { from, to }).or_default() += 1;

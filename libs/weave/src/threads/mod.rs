@@ -6,10 +6,16 @@
 //! patterns for the most progress within a limit of size.
 
 mod assemble;
+mod borrow;
+mod builds;
 mod calls;
 mod candidates;
+mod colour;
+mod confine;
+mod copies;
 mod dispatch;
 mod effort;
+mod fit;
 mod flatten;
 mod idle;
 mod meter;
@@ -22,6 +28,7 @@ mod servers;
 mod sharing;
 mod storage;
 mod trace;
+mod yields;
 
 use takt_avr::{BinaryOp, Flag, Instruction, Locations, Port, Test, UnaryOp};
 use takt_flow::Graph;
@@ -31,8 +38,9 @@ use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
 use crate::op::{Mark, NO_LINE, Op, Role};
 use crate::schedule::{Schedule, motion};
+pub use builds::Compiler;
 use effort::Effort;
-pub use partition::{Compiler, Partitioner, turn_counter};
+pub use partition::Partitioner;
 use positions::Thread;
 use sharing::{Sharing, Usage};
 pub use storage::Storage;
@@ -49,6 +57,12 @@ pub struct Primary {
 /// One thread or several.
 #[derive(Clone)]
 pub struct Secondary {
+    threads: Vec<Code>,
+    storage: Storage,
+}
+
+/// The secondaries as one thread.
+struct Merged {
     code: Code,
     effort: Effort,
     storage: Storage,
@@ -79,7 +93,7 @@ impl Loader<'_> {
         let mut code = self.with_known_gaps(code)?;
         let spare = code.own_registers();
         code.tighten(spare);
-        let effort = Effort::of(&code, |_| Effort::default());
+        let effort = Effort::of(&code);
         Ok(Primary {
             schedule: motion::fit(code, spare | (self.machine.scratch() - reserved))?,
             effort,
@@ -93,33 +107,20 @@ impl Loader<'_> {
         names: &[String],
         mut storage: Storage,
     ) -> Result<Secondary, Error> {
-        let (mut threads, mut effort) = (Vec::new(), Effort::default());
+        let mut threads = Vec::new();
         for name in names {
             let code = self.thread(name, &mut storage)?;
-            let (mut code, more) = self.flat_thread(code, &mut storage)?;
+            let mut code = self.flat_thread(code, &mut storage)?;
             code.tighten(code.own_registers());
             threads.push(code);
-            effort = effort + more;
         }
-        let numbers = &mut (0..);
-        threads.iter_mut().for_each(|it| servers::mark(it, numbers));
-        let code = dispatch::merge(
-            threads,
-            turn_counter(self.machine),
-            &mut storage,
-            &mut self.names,
-        )?;
-        Ok(Secondary {
-            code,
-            effort,
-            storage,
-        })
+        Ok(Secondary { threads, storage })
     }
 
     fn integrate(
         &mut self,
         primary: &Primary,
-        secondary: &Secondary,
+        secondary: &Merged,
         is_masked: bool,
         storage: &str,
     ) -> Result<Integration, Error> {
@@ -140,7 +141,7 @@ impl Loader<'_> {
     fn weave(
         &mut self,
         primary: &Primary,
-        secondary: &Secondary,
+        secondary: &Merged,
         is_masked: bool,
         storage: &str,
     ) -> Result<Integration, Error> {
@@ -154,7 +155,7 @@ impl Loader<'_> {
         end_in_idling(&mut secondary, running);
         let thread = Thread::of(&secondary, is_masked)?;
         let sharing = Sharing::between(
-            &mut primary,
+            &primary,
             Usage::of(&secondary),
             &mut storage,
             &mut self.names,

@@ -1,40 +1,23 @@
 //! Divides the registers between the threads.
 //!
-//! Each thread is compiled with the other's registers reserved. Fewer for the secondary make it spill,
-//! fewer for the primary eat its idle time, and each that both use costs cycles at every call. All
-//! three are estimated from the code, which is far quicker than integrating it.
+//! Fewer for the secondary make it spill, fewer for the primary eat its idle time, and each that both
+//! keep values in costs cycles at every call. A thread's build depends only on the registers that it
+//! may have, so a few hundred [`Builds`] serve thousands of partitions.
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-use takt_avr::{Locations, Pointer};
+use takt_avr::Locations;
 use takt_record::partition::{Class, Partition, Share, Slowdown};
 
+use super::builds::{Builds, Compiler};
 use super::effort::Effort;
-use super::idle::{self, Kind, Profile, Site};
-use super::sharing::{Sharing, Usage};
+use super::sharing::{self, Sharing, Usage};
 use super::storage::Storage;
-use super::{Integration, Primary, Secondary, trace};
+use super::yields::Yield;
+use super::{Integration, Merged, Primary, Secondary};
 use crate::Loader;
-use crate::code::Code;
 use crate::error::Error;
-use crate::machine::{Machine, registers};
-use crate::nesting::Cycle;
-use crate::op::NO_LINE;
-
-/// Compiles the threads anew. `None` if that cannot be done without those registers.
-pub trait Compiler {
-    fn primary(&mut self, loader: &mut Loader, reserved: Locations) -> Option<Primary>;
-    fn secondary(&mut self, loader: &mut Loader, reserved: Locations) -> Option<Secondary>;
-}
-
-/// Neither thread gets these where the primary has them, since they control the calls.
-const CONTROL: std::ops::Range<usize> = 2..6;
-/// The cycles of a call that no partition changes.
-const CALL_CYCLES: u32 = 12;
-/// A loop that waits counts like a gap of at most this many cycles, which is this much less frequent.
-const WAIT_CYCLES: u32 = 100;
-const WAIT_RARITY: f64 = 20.0;
+use crate::machine::registers;
 
 /// The primary takes them in this order, which leaves the secondary those of the calling convention.
 fn first(class: Class, count: u8) -> Locations {
@@ -49,141 +32,23 @@ fn first(class: Class, count: u8) -> Locations {
         .collect()
 }
 
-fn reserved_in_secondary(partition: Partition) -> Locations {
-    Class::ALL
-        .into_iter()
-        .zip(partition.0)
-        .map(|(class, share)| first(class, share.primary))
-        .collect()
+/// The first registers of each class, as many as `count` says.
+fn taken(partition: Partition, count: fn(Share) -> u8) -> Locations {
+    let classes = Class::ALL.into_iter().zip(partition.0);
+    classes.map(|(class, it)| first(class, count(it))).collect()
 }
 
-fn reserved_in_primary(partition: Partition) -> Locations {
-    let [pointers, immediate, other] = partition.0.map(|it| it.primary + it.swapped);
-    // LLVM allocates no Y. The primary is given Z, which is renamed afterwards.
-    let pointers: Locations = [Pointer::Z, Pointer::X, Pointer::Y]
-        .into_iter()
-        .take(usize::from(pointers / 2))
-        .collect();
-    let control = first(Class::Other, partition.0[2].primary) & registers(CONTROL);
-    registers(2..32)
-        - pointers
-        - first(Class::Immediate, immediate)
-        - (first(Class::Other, other) - control)
-}
-
-/// A build of the primary, with its idle time.
-struct Idle {
-    primary: Primary,
-    code: Code,
-    sites: Vec<Site>,
-    profile: Profile,
-    /// The loop that the secondary could host, and its idle cycles that are too few for a call.
-    hosted: Option<(Cycle, f64)>,
-}
-
-impl Idle {
-    fn of(primary: Primary) -> Result<Self, Error> {
-        let mut code = primary.schedule.code.clone();
-        let waits = idle::mark_waits(&mut code)?;
-        let schedule = crate::Schedule::of(code).and_then(crate::Schedule::on_time)?;
-        let profile = Profile::of(&schedule);
-        let (code, sites) = idle::sites(&schedule, &profile, &waits, |_| false);
-        let hosted = trace::busiest_loop(&schedule, Locations::NONE).map(|cycle| {
-            let short = schedule
-                .balance
-                .pads
-                .iter()
-                .filter(|(edge, pad)| cycle.contains(edge.from) && **pad <= CALL_CYCLES);
-            let cycles = short
-                .map(|(edge, &pad)| f64::from(pad) * f64::from(profile.visits[edge.to]))
-                .sum();
-            (cycle, cycles)
-        });
-        Ok(Self {
-            primary,
-            code,
-            sites,
-            profile,
-            hosted,
-        })
-    }
-
-    /// Of the time in gaps, what is left if a call at each site costs `swapping` more.
-    fn share(&self, swapping: impl Fn(&Site) -> u32, is_hosted: bool) -> f64 {
-        let sites = self.sites.iter().map(|site| {
-            let (cycles, rarity) = match site.kind {
-                Kind::Gap { cycles } => (cycles, 1.0),
-                Kind::Edge { cycles, .. } => (cycles.min(WAIT_CYCLES), WAIT_RARITY),
-                Kind::Secondary => (WAIT_CYCLES, WAIT_RARITY),
-            };
-            f64::from(cycles.saturating_sub(CALL_CYCLES + swapping(site))) * f64::from(site.visits)
-                / rarity
-        });
-        let short = self
-            .hosted
-            .as_ref()
-            .filter(|_| is_hosted)
-            .map_or(0.0, |it| it.1);
-        // The secondary also runs once the primary has ended.
-        (sites.sum::<f64>() + short) / self.profile.cycles.max(1) as f64 + 1e-3
-    }
-}
-
-/// The distinct builds of a thread, the one with all registers first.
-struct Builds<T> {
-    all: Vec<Rc<T>>,
-    by_reserved: FxHashMap<Locations, Option<usize>>,
-}
-
-impl<T> Builds<T> {
-    fn new(full: T) -> Self {
-        Self {
-            all: vec![Rc::new(full)],
-            by_reserved: FxHashMap::from_iter([(Locations::NONE, Some(0))]),
-        }
-    }
-
-    fn get(
-        &mut self,
-        reserved: Locations,
-        code: fn(&T) -> &Code,
-        compile: impl FnOnce() -> Option<T>,
-    ) -> Option<usize> {
-        if let Some(&known) = self.by_reserved.get(&reserved) {
-            return known;
-        }
-        let fits = !code(&self.all[0]).used().overlaps(reserved);
-        let index = fits.then_some(0).or_else(|| {
-            let build = compile()?;
-            self.all
-                .iter()
-                .position(|it| code(it).blocks == code(&build).blocks)
-                .or_else(|| {
-                    self.all.push(Rc::new(build));
-                    Some(self.all.len() - 1)
-                })
-        });
-        *self.by_reserved.entry(reserved).or_insert(index)
+fn slowdown(ratio: Effort, factor: f64) -> Slowdown {
+    Slowdown {
+        best: ratio.best * factor - 1.0,
+        worst: ratio.worst * factor - 1.0,
     }
 }
 
 pub struct Partitioner<'p, 'l> {
-    loader: &'p mut Loader<'l>,
-    compiler: &'p mut dyn Compiler,
-    primaries: Builds<Idle>,
-    secondaries: Builds<Secondary>,
-    /// By the two builds.
-    slowdowns: FxHashMap<(usize, usize), Option<Slowdown>>,
-    /// The operations in all that was compiled, as a measure of the time spent.
-    compiled: usize,
-}
-
-fn ratio(effort: Effort, full: Effort, factor: f64) -> Slowdown {
-    let slowdown = |now: f64, before: f64| (now + 1.0) / (before + 1.0) * factor - 1.0;
-    Slowdown {
-        best: slowdown(effort.best, full.best),
-        worst: slowdown(effort.worst, full.worst),
-    }
+    builds: Builds<'p, 'l>,
+    /// The zero register, if neither thread writes it.
+    common: Locations,
 }
 
 impl<'p, 'l> Partitioner<'p, 'l> {
@@ -194,52 +59,35 @@ impl<'p, 'l> Partitioner<'p, 'l> {
         primary: Primary,
         secondary: Secondary,
     ) -> Result<Self, Error> {
-        let primaries = Builds::new(Idle::of(primary)?);
+        let threads = secondary.threads.iter().chain([&primary.schedule.code]);
+        let written: Locations = threads.map(|it| it.written()).collect();
         Ok(Self {
-            loader,
-            compiler,
-            primaries,
-            secondaries: Builds::new(secondary),
-            slowdowns: FxHashMap::default(),
-            compiled: 0,
+            common: Locations::from(loader.machine.zero()) - written,
+            builds: Builds::new(loader, compiler, primary, secondary)?,
         })
     }
 
-    fn primary(&mut self, reserved: Locations) -> Option<usize> {
-        let size = self.primaries.all[0].code.ops().count();
-        self.primaries.get(
-            reserved,
-            |it| &it.primary.schedule.code,
-            || {
-                self.compiled += size;
-                self.compiler
-                    .primary(self.loader, reserved)
-                    .and_then(|it| Idle::of(it).ok())
-            },
-        )
+    /// Those that the primary may keep values in, and those that the secondary may.
+    fn registers(&self, partition: Partition) -> (Locations, Locations) {
+        let machine = self.builds.loader.machine;
+        let open = machine.registers() - sharing::reserved(machine);
+        let scratch = machine.zero().pair();
+        let primary = open & (taken(partition, |it| it.primary + it.swapped) - scratch);
+        let secondary = open - (taken(partition, |it| it.primary) - scratch);
+        (primary | self.common, secondary)
     }
 
-    fn secondary(&mut self, reserved: Locations) -> Option<usize> {
-        let size = self.secondaries.all[0].code.ops().count();
-        self.secondaries.get(
-            reserved,
-            |it| &it.code,
-            || {
-                self.compiled += size;
-                self.compiler.secondary(self.loader, reserved)
-            },
-        )
-    }
-
-    fn builds(&mut self, partition: Partition) -> Option<(usize, usize)> {
+    fn builds(&mut self, partition: Partition) -> Option<(Rc<Yield>, Rc<Merged>)> {
+        let (primary, secondary) = self.registers(partition);
         Some((
-            self.primary(reserved_in_primary(partition))?,
-            self.secondary(reserved_in_secondary(partition))?,
+            self.builds.primary(primary)?,
+            self.builds.secondary(secondary)?,
         ))
     }
 
-    /// Every one that there is.
-    pub fn all() -> impl Iterator<Item = Partition> {
+    /// Every one that there is. Those that give the primary most come first, since their failure
+    /// saves trying the rest.
+    pub fn all() -> Vec<Partition> {
         let shares = |class: Class| {
             let counts = move || (0..=class.size()).step_by(2);
             counts()
@@ -247,120 +95,83 @@ impl<'p, 'l> Partitioner<'p, 'l> {
         };
         let pairs =
             shares(Class::Pointer).flat_map(move |a| shares(Class::Immediate).map(move |b| (a, b)));
-        pairs
-            .flat_map(move |(a, b)| shares(Class::Other).map(move |c| Partition([a, b, c])))
-            .filter(|it| it.is_valid())
+        let all =
+            pairs.flat_map(move |(a, b)| shares(Class::Other).map(move |c| Partition([a, b, c])));
+        let mut all = Vec::from_iter(all.filter(|it| it.is_valid()));
+        all.sort_by_key(|it| std::cmp::Reverse(it.0.map(|it| it.primary + it.swapped)));
+        all
     }
 
     /// That of the secondary. `None` if the threads cannot be scheduled so.
     pub fn rate(&mut self, partition: Partition) -> Option<Slowdown> {
-        let builds = self.builds(partition)?;
-        let (idle, secondary) = (
-            &self.primaries.all[builds.0],
-            &self.secondaries.all[builds.1],
+        let (primary, secondary) = self.builds(partition)?;
+        let sharing = Sharing::between(
+            &primary.code,
+            Usage::of(&secondary.code),
+            &mut Storage::new(String::new()),
+            &mut self.builds.loader.names,
         );
-        *self.slowdowns.entry(builds).or_insert_with(|| {
-            let (mut code, mut storage) = (idle.code.clone(), Storage::new(String::new()));
-            let sharing = Sharing::between(
-                &mut code,
-                Usage::of(&secondary.code),
-                &mut storage,
-                &mut self.loader.names,
-            )
-            .ok()?;
-            let live = code.live();
-            let swapping = |site: &Site| {
-                let live = live.at_entry(site.node);
-                let ops = [
-                    sharing.leave(live, NO_LINE),
-                    sharing.come_back(live, NO_LINE),
-                ]
-                .concat();
-                ops.iter().filter_map(|it| it.cycles(code.machine)).sum()
-            };
-            let is_hosted = idle
-                .hosted
-                .as_ref()
-                .is_some_and(|it| trace::leaves_alone(&code, &it.0, sharing.swapped()));
-            let factor = self.primaries.all[0].share(|_| 0, true) / idle.share(swapping, is_hosted);
-            Some(ratio(
-                secondary.effort,
-                self.secondaries.all[0].effort,
-                factor,
-            ))
-        })
+        let factor = self.builds.primaries.full.share(None) / primary.share(Some(&sharing.ok()?));
+        let ratio = secondary.effort.over(self.builds.secondaries.full.effort);
+        Some(slowdown(ratio, factor))
     }
 
     /// How much longer a thread's own code takes without the first `lost` registers of a class.
     pub fn sensitivity(&mut self, is_primary: bool, class: Class, lost: u8) -> Option<Slowdown> {
-        let reserved = first(class, lost);
-        Some(match is_primary {
-            true => self.primary(reserved).map(|it| {
-                ratio(
-                    self.primaries.all[it].primary.effort,
-                    self.primaries.all[0].primary.effort,
-                    1.0,
-                )
-            })?,
-            false => self.secondary(reserved).map(|it| {
-                ratio(
-                    self.secondaries.all[it].effort,
-                    self.secondaries.all[0].effort,
-                    1.0,
-                )
-            })?,
+        let (machine, builds) = (self.builds.loader.machine, &mut self.builds);
+        let own = machine.registers() - (first(class, lost) - machine.zero().pair());
+        builds.primaries.forget();
+        builds.secondaries.forget();
+        let ratio = match is_primary {
+            true => {
+                (builds.primary(own)?.primary.effort).over(builds.primaries.full.primary.effort)
+            }
+            false => (builds.secondary(own)?.effort).over(builds.secondaries.full.effort),
+        };
+        Some(slowdown(ratio, 1.0))
+    }
+
+    /// The least worst slowdown that it is likely to have, without building the primary.
+    fn prospect(&mut self, partition: Partition) -> f64 {
+        let (primary, secondary) = self.registers(partition);
+        let (primary, builds) = (self.builds.primaries.least_loss(primary), &mut self.builds);
+        let built = primary.is_finite().then(|| builds.secondary(secondary));
+        (built.flatten()).map_or(f64::INFINITY, |it| {
+            builds.secondaries.loss(&it) * primary - 1.0
         })
     }
 
     /// Climbs from a few likely partitions, a pair of registers at a time. Gives those that can be
     /// scheduled among what it saw, the best first.
     pub fn search(&mut self) -> Vec<(Partition, Slowdown)> {
-        /// No search can gain much on this.
-        const GOOD_ENOUGH: f64 = 0.002;
-        /// The operations that it may compile, which takes a second or two.
-        const EFFORT: usize = 16_000;
-        let partition = |counts: [(u8, u8); 3]| {
-            Partition(counts.map(|(primary, swapped)| Share { primary, swapped }))
-        };
-        let seeds = [
-            [(0, 6), (0, 10), (0, 14)],
-            [(2, 4), (2, 8), (6, 8)],
-            [(2, 0), (2, 0), (12, 0)],
-            [(2, 0), (4, 0), (14, 0)],
-            [(2, 2), (6, 0), (14, 0)],
-            [(0, 6), (0, 10), (4, 10)],
-        ];
-        let (mut pending, mut seen) = (
-            Vec::from_iter(seeds.into_iter().rev().map(partition)),
-            Vec::new(),
-        );
-        let (mut rated, mut climbed) = (Vec::<(Partition, Slowdown)>::new(), 0);
+        /// No partition is tried for a smaller gain.
+        const WORTHWHILE: f64 = 0.002;
+        /// The operations that it may build, which takes two seconds or so.
+        const EFFORT: usize = 24_000;
+        /// On a plateau, the next best may lead further.
+        const STARTS: usize = 3;
+        let (mut rated, mut seen) = (Vec::<(Partition, Slowdown)>::new(), Vec::new());
+        let mut seeds = SEEDS
+            .into_iter()
+            .map(|counts| Partition(counts.map(|(primary, swapped)| Share { primary, swapped })));
         loop {
-            rated.sort_by(|a, b| a.1.worst.total_cmp(&b.1.worst));
-            if rated
+            let aim = rated
                 .first()
-                .is_some_and(|it| it.1.worst < GOOD_ENOUGH || self.compiled > EFFORT)
-            {
+                .map_or(f64::INFINITY, |it| it.1.worst - WORTHWHILE);
+            let starts = Vec::from_iter(rated.iter().take(STARTS).map(|it| it.0));
+            let is_over = aim <= 0.0 || self.builds.spent > EFFORT && !rated.is_empty();
+            let mut promising = |it: &Partition| !seen.contains(it) && self.prospect(*it) < aim;
+            let next = match is_over {
+                true => None,
+                false => (seeds.find(&mut promising))
+                    .or_else(|| starts.into_iter().flat_map(neighbours).find(promising)),
+            };
+            let Some(next) = next else {
                 return rated;
-            }
-            if pending.is_empty() {
-                // On a plateau, the next best may lead further.
-                let is_new = |it: &Partition| !seen.contains(it);
-                let next = rated
-                    .iter()
-                    .take(3)
-                    .map(|it| Vec::from_iter(neighbours(it.0).filter(is_new)))
-                    .find(|it| !it.is_empty());
-                climbed += 1;
-                match next.filter(|_| climbed <= MOST_STEPS) {
-                    Some(next) => pending = next,
-                    None => return rated,
-                }
-            }
-            if let Some(next) = pending.pop() {
-                seen.push(next);
-                rated.extend(self.rate(next).map(|it| (next, it)));
-            }
+            };
+            seen.push(next);
+            rated.extend(self.rate(next).map(|it| (next, it)));
+            rated.sort_by(|a, b| a.1.worst.total_cmp(&b.1.worst));
         }
     }
 
@@ -372,36 +183,35 @@ impl<'p, 'l> Partitioner<'p, 'l> {
         storage: &str,
     ) -> Result<Integration, Error> {
         let (primary, secondary) = self.builds(partition).ok_or(Error::NoRegister)?;
-        self.loader.integrate(
-            &self.primaries.all[primary].primary,
-            &self.secondaries.all[secondary],
-            is_masked,
-            storage,
-        )
+        (self.builds.loader).integrate(&primary.primary, &secondary, is_masked, storage)
     }
 }
 
-const MOST_STEPS: usize = 12;
+/// For each class, the primary's and the swapped. They suit a small primary, one with long gaps, a
+/// large one, and any.
+const SEEDS: [[(u8, u8); 3]; 4] = [
+    [(2, 0), (6, 0), (10, 0)],
+    [(0, 2), (0, 6), (0, 10)],
+    [(2, 0), (8, 0), (14, 0)],
+    [(0, 6), (0, 10), (0, 14)],
+];
 
-/// A pair of registers goes to another owner.
+/// A pair of registers goes to another owner, or two of different classes trade owners.
 fn neighbours(partition: Partition) -> impl Iterator<Item = Partition> {
-    const MOVES: [(i8, i8); 6] = [(2, 0), (-2, 0), (0, 2), (0, -2), (2, -2), (-2, 2)];
-    let moved = (0..3)
-        .rev()
-        .flat_map(|class| MOVES.map(|it| (class, it)))
-        .filter_map(move |(class, (primary, swapped))| {
-            let (mut moved, old) = (partition, partition.0[class]);
-            moved.0[class] = Share {
-                primary: old.primary.checked_add_signed(primary)?,
-                swapped: old.swapped.checked_add_signed(swapped)?,
-            };
-            Some(moved)
-        });
-    moved.filter(|it| it.is_valid())
-}
-
-/// The register that several secondaries keep free for their turns. It passes no argument.
-pub fn turn_counter(machine: Machine) -> Locations {
-    let lower = (registers(2..8) - machine.fixed).registers();
-    lower.last().into_iter().collect()
+    const MOVES: [(i8, i8); 6] = [(-2, 0), (2, 0), (0, -2), (-2, 2), (2, -2), (0, 2)];
+    let moved = |mut partition: Partition, class: usize, (primary, swapped)| {
+        let share = &mut partition.0[class];
+        share.primary = share.primary.checked_add_signed(primary)?;
+        share.swapped = share.swapped.checked_add_signed(swapped)?;
+        Some(partition).filter(|it| it.is_valid())
+    };
+    let classes = || (0..Class::ALL.len()).rev();
+    let steps = MOVES
+        .into_iter()
+        .flat_map(move |it| classes().map(move |class| moved(partition, class, it)));
+    let trades = classes().flat_map(move |from| {
+        let others = classes().filter(move |&to| to != from);
+        others.map(move |to| moved(moved(partition, from, (-2, 0))?, to, (2, 0)))
+    });
+    steps.chain(trades).flatten()
 }

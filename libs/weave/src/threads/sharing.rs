@@ -2,54 +2,36 @@
 //!
 //! This follows from the code as it is, so it is right whatever the register allocator was told.
 
-use takt_avr::{BinaryOp, ImmediateOp, Instruction, Locations, Pair, Reg};
-use takt_flow::Graph;
+use takt_avr::{ImmediateOp, Instruction, Locations, Reg};
 
-use super::storage::{Storage, load, store};
-use crate::code::{Code, Exit};
+use super::borrow::Home;
+use super::copies::{copy, join_copies};
+use super::storage::Storage;
+use crate::Machine;
+use crate::code::Code;
 use crate::error::Error;
-use crate::inline::callee_of;
 use crate::names::Names;
-use crate::op::{Line, NO_LINE, Op};
+use crate::op::{Line, Op, Role};
 
-/// The state, the count and the flags.
-const CONTROL_REGISTERS: usize = 3;
-
-/// Where a value waits while the other thread has its register.
-#[derive(Clone, Copy)]
-enum Home {
-    Register(Reg),
-    Memory(takt_avr::code::Symbol),
-}
-
-/// What the secondary does with registers.
+/// What a thread does with registers, but for those that it borrows.
 #[derive(Clone, Copy)]
 pub struct Usage {
-    used: Locations,
-    written: Locations,
+    pub used: Locations,
+    pub written: Locations,
+    /// Of those, the ones that hold nothing of its own while the other thread runs.
+    passing: Locations,
+    borrowed: Locations,
 }
 
 impl Usage {
     pub fn of(code: &Code) -> Self {
+        let borrowed = code.borrowed(true);
+        let kept = Locations::REGISTERS - borrowed;
         Self {
-            used: code.used() & Locations::REGISTERS,
-            written: code.written(),
-        }
-    }
-}
-
-impl Home {
-    fn save(self, r: Reg, line: Line) -> Op {
-        match self {
-            Self::Register(d) => Op::new(Instruction::binary(BinaryOp::Mov, d, r), line),
-            Self::Memory(to) => store(to, r, line),
-        }
-    }
-
-    fn restore(self, d: Reg, line: Line) -> Op {
-        match self {
-            Self::Register(r) => Op::new(Instruction::binary(BinaryOp::Mov, d, r), line),
-            Self::Memory(from) => load(d, from, line),
+            used: code.used() & kept,
+            written: code.written() & kept,
+            passing: code.borrowed(false),
+            borrowed,
         }
     }
 }
@@ -58,6 +40,7 @@ impl Home {
 pub struct Sharing {
     /// Each with the home of the secondary's value, and that of the primary's.
     swapped: Vec<(Reg, Home, Home)>,
+    machine: Machine,
     /// Says where the primary goes on, and in its top bit, which pattern the secondary is to follow.
     pub state: Reg,
     /// The segments that are left.
@@ -70,143 +53,63 @@ pub struct Sharing {
     pub secondary: Locations,
 }
 
-/// Without what its calls destroy.
-fn explicit(code: &Code, effect: fn(&Op) -> Locations) -> Locations {
-    code.ops()
-        .filter(|op| callee_of(op).is_none())
-        .map(effect)
-        .collect::<Locations>()
-        & Locations::REGISTERS
+/// The count, the state and the flags. The first two take constants, so they get upper registers first.
+/// They hold nothing while the primary runs, and may be among its `passing` ones.
+fn control(free: Locations, passing: Locations) -> Option<[Reg; 3]> {
+    let mut open = Vec::from_iter((free | passing).registers());
+    open.sort_by_key(|it| !it.is_upper());
+    let [count, state] = *open.first_chunk()?;
+    Some([count, state, (free - count - state).registers().next()?])
 }
 
-fn read_by(code: &Code) -> Locations {
-    let branches = code
-        .blocks
-        .values()
-        .filter(|it| matches!(it.exit, Exit::Branch { .. }));
-    code.ops()
-        .map(Op::reads)
-        .chain(branches.map(|it| it.exit.reads()))
-        .collect::<Locations>()
-        & Locations::REGISTERS
+fn usual_control(machine: Machine) -> impl Iterator<Item = Reg> {
+    let all = control(machine.registers() - machine.zero().pair(), Locations::NONE);
+    all.into_iter().flatten()
 }
 
-fn conflicts(primary: &Code, secondary: Usage) -> Locations {
-    explicit(primary, Op::writes) & secondary.used | read_by(primary) & secondary.written
+/// No partition gives these to a thread, since they control the calls.
+pub fn reserved(machine: Machine) -> Locations {
+    usual_control(machine).collect()
 }
 
-/// Moves the primary's registers out of the secondary's way, as far as others are free.
-fn evade(primary: &mut Code, secondary: Usage) {
-    let zero = primary.machine.zero();
-    // The pointers first, which have the least choice.
-    for reg in Vec::from_iter(conflicts(primary, secondary).registers())
-        .into_iter()
-        .rev()
-    {
-        let mut free = Vec::from_iter(
-            (primary.machine.registers() - primary.used() - secondary.used - zero).registers(),
-        );
-        // The upper ones are scarce.
-        free.sort_by_key(|it| it.is_upper());
-        free.drain(..CONTROL_REGISTERS.min(free.len()));
-        let singly = free.iter().map(|&to| [(reg, to); 2]);
-        let pairs = free
-            .iter()
-            .filter_map(|&low| Pair::from_low(low))
-            .filter(|it| free.contains(&it.high()));
-        let in_pairs =
-            pairs.map(|to| [(reg.pair().low(), to.low()), (reg.pair().high(), to.high())]);
-        let mut moves = singly
-            .chain(in_pairs)
-            .filter(|_| conflicts(primary, secondary).contains(reg));
-        let renamed = moves.find_map(|moves| {
-            let map = |it: Reg| {
-                moves
-                    .iter()
-                    .find(|each| each.0 == it)
-                    .map_or(it, |each| each.1)
-            };
-            let mut renamed = primary.with_registers(map)?;
-            let clear = Op::new(Instruction::binary(BinaryOp::Mov, map(zero), zero), NO_LINE);
-            renamed[Graph::ENTRY]
-                .ops
-                .splice(..0, (map(zero) != zero).then_some(clear));
-            Some(renamed)
-        });
-        drop(moves);
-        renamed.into_iter().for_each(|it| *primary = it);
-    }
+/// Those of them that the primary may use between two calls.
+pub fn vacant(machine: Machine) -> Locations {
+    usual_control(machine).take(2).collect()
 }
 
 impl Sharing {
     pub fn between(
-        primary: &mut Code,
+        primary: &Code,
         secondary: Usage,
         storage: &mut Storage,
         names: &mut Names,
     ) -> Result<Self, Error> {
-        evade(primary, secondary);
-        // The copy of the zero register is made before the secondary starts.
-        let first = primary[Graph::ENTRY]
-            .ops
-            .first()
-            .filter(|it| it.line() == NO_LINE && it.reads() == primary.machine.zero().into())
-            .cloned();
-        let mut body = primary.clone();
-        body[Graph::ENTRY].ops.drain(..usize::from(first.is_some()));
-        let shared = conflicts(&body, secondary);
-
-        let mut free = Vec::from_iter(
-            (primary.machine.registers()
-                - primary.used()
-                - secondary.used
-                - primary.machine.zero())
-            .registers(),
-        );
-        let (Some(count), Some(state), false) = (free.pop(), free.pop(), free.is_empty()) else {
-            return Err(Error::NoRegister);
+        let (machine, primary) = (primary.machine, Usage::of(primary));
+        let shared = primary.written & secondary.used | primary.used & secondary.written;
+        let shared = shared - machine.fixed;
+        let mut free = machine.registers() - primary.used - secondary.used - machine.zero();
+        // The proof does not follow a value through a loan.
+        let [count, state, flags] =
+            control(free - primary.borrowed, primary.passing - secondary.used)
+                .ok_or(Error::NoRegister)?;
+        free = free - count - state - flags;
+        // The secondary's values always move, and the primary's only if they are live.
+        let [first, second] =
+            [(); 2].map(|()| Home::find(shared, &mut free, |_| storage.byte(names)));
+        let both = |(reg, secondary)| {
+            let (_, primary) = *second.iter().find(|it| it.0 == reg)?;
+            Some((reg, secondary, primary))
         };
-        let flags = free.remove(0);
-        let mut home = || {
-            free.pop()
-                .map_or_else(|| Home::Memory(storage.byte(names)), Home::Register)
-        };
-        let homes = Vec::from_iter(shared.registers().map(|reg| (reg, home())));
-        let swapped = homes
-            .into_iter()
-            .map(|(reg, secondary)| (reg, secondary, home()))
-            .collect();
-
-        let exposed = (primary.machine.scratch() & secondary.used) - shared;
-        let exposed = Vec::from_iter(
-            exposed
-                .registers()
-                .filter(|_| primary.ops().any(|it| callee_of(it).is_some()))
-                .map(|it| (it, storage.byte(names))),
-        );
-        for block in primary.blocks.values_mut() {
-            for index in (0..block.ops.len()).rev() {
-                if let (Some(_), line) = (callee_of(&block.ops[index]), block.ops[index].line()) {
-                    block.ops.splice(
-                        index + 1..index + 1,
-                        exposed.iter().map(|&(reg, at)| load(reg, at, line)),
-                    );
-                    block.ops.splice(
-                        index..index,
-                        exposed.iter().map(|&(reg, at)| store(at, reg, line)),
-                    );
-                }
-            }
-        }
         Ok(Self {
-            swapped,
+            swapped: first.into_iter().filter_map(both).collect(),
+            machine,
             state,
             count,
             flags,
-            borrowed: (primary.machine.registers().registers().last())
+            borrowed: (machine.registers().registers().last())
                 .filter(|it| it.is_upper())
                 .ok_or(Error::NoRegister)?,
-            primary: explicit(&body, Op::writes) - shared,
+            primary: primary.written - shared - count - state,
             secondary: secondary.used - shared,
         })
     }
@@ -222,22 +125,17 @@ impl Sharing {
 
     /// From the primary, which needs `live`, to the secondary.
     pub fn leave(&self, live: Locations, line: Line) -> Vec<Op> {
-        let each = |&(reg, secondary, primary): &(Reg, Home, Home)| {
-            live.contains(reg)
-                .then(|| primary.save(reg, line))
-                .into_iter()
-                .chain([secondary.restore(reg, line)])
-        };
-        self.swapped.iter().flat_map(each).collect()
+        let needed = self.swapped.iter().filter(|it| live.contains(it.0));
+        let saves = needed.map(|it| it.2.save(it.0, line));
+        let restores = self.swapped.iter().map(|it| it.1.restore(it.0, line));
+        join_copies(saves.chain(restores).collect(), self.machine)
     }
 
     pub fn come_back(&self, live: Locations, line: Line) -> Vec<Op> {
-        let each = |&(reg, secondary, primary): &(Reg, Home, Home)| {
-            [secondary.save(reg, line)]
-                .into_iter()
-                .chain(live.contains(reg).then(|| primary.restore(reg, line)))
-        };
-        self.swapped.iter().flat_map(each).collect()
+        let saves = self.swapped.iter().map(|it| it.1.save(it.0, line));
+        let needed = self.swapped.iter().filter(|it| live.contains(it.0));
+        let restores = needed.map(|it| it.2.restore(it.0, line));
+        join_copies(saves.chain(restores).collect(), self.machine)
     }
 
     /// Loads a control register in the primary, which needs `live`.
@@ -246,7 +144,10 @@ impl Sharing {
         let through = |r| {
             [
                 ldi(r),
-                Op::followed(Instruction::binary(BinaryOp::Mov, d, r), line),
+                Op {
+                    role: Role::Follow,
+                    ..copy(d, r, line)
+                },
             ]
         };
         match ((self.primary | self.swapped()) - live)

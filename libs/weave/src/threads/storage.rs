@@ -49,6 +49,22 @@ pub fn store(to: Symbol, r: Reg, line: Line) -> Op {
     )
 }
 
+/// Of a byte that nothing else knows, so that it may be moved or dropped like arithmetic.
+fn private(mut op: Op) -> Op {
+    if let Action::Instruction { volatile, .. } = &mut op.step.action {
+        *volatile = false;
+    }
+    op
+}
+
+pub fn reload(d: Reg, from: Symbol, line: Line) -> Op {
+    private(load(d, from, line))
+}
+
+pub fn spill(to: Symbol, r: Reg, line: Line) -> Op {
+    private(store(to, r, line))
+}
+
 fn moves_stack(op: &Op) -> bool {
     matches!(op.instruction(), Some(Instruction::In { port, .. } | Instruction::Out { port, .. }) if port == Port::SPL || port == Port::SPH)
 }
