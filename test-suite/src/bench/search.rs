@@ -119,16 +119,59 @@ pub fn anneal_floats(
             }
         }
     }
+    // Only its last few bits show that a number nearly cancels another, so it is tried in full.
+    for _ in 0..runs / 16 {
+        let mut current = (0, slowest.1.clone());
+        let count = floats_in(&mut current.1).len();
+        if count == 0 {
+            break;
+        }
+        let [here, there] = [(); 2].map(|()| rng.usize(..count));
+        let other = u32::from_le_bytes(*floats_in(&mut current.1)[there]);
+        let mut best = (other.wrapping_add_signed(rng.i32(-32..=32) << 23)
+            ^ u32::from(rng.bool()) << 31)
+            & !0x7f_ffff
+            | 1 << 22;
+        for bit in (0..22).rev() {
+            for bits in [
+                best,
+                best.wrapping_add(1 << bit),
+                best.wrapping_sub(1 << bit),
+            ]
+            .into_iter()
+            .skip((bit < 21).into())
+            {
+                *floats_in(&mut current.1)[here] = bits.to_le_bytes();
+                let cost = cost(&current.1)?;
+                if cost >= slowest.0 {
+                    slowest = (cost, current.1.clone());
+                }
+                if cost > current.0 {
+                    (current.0, best) = (cost, bits);
+                }
+            }
+        }
+    }
     Ok(slowest.1)
 }
 
+fn floats_in(inputs: &mut [Input]) -> Vec<&mut [u8; 4]> {
+    let objects = inputs
+        .iter_mut()
+        .filter(|it| it.bytes.len().is_multiple_of(4));
+    objects.flat_map(|it| it.bytes.as_chunks_mut().0).collect()
+}
+
 fn mutate_floats(inputs: &mut [Input], rng: &mut Rng) {
-    let is_floats = |it: &Input| it.bytes.len().is_multiple_of(4);
-    if !is_floats(&inputs[rng.usize(..inputs.len())]) || rng.u8(..8) == 0 {
+    if !inputs[rng.usize(..inputs.len())]
+        .bytes
+        .len()
+        .is_multiple_of(4)
+        || rng.u8(..8) == 0
+    {
         return mutate(inputs, rng);
     }
-    let objects = inputs.iter_mut().filter(|it| is_floats(it));
-    let mut floats = Vec::from_iter(objects.flat_map(|it| it.bytes.as_chunks_mut::<4>().0));
+    let mut floats = floats_in(inputs);
     let [here, there] = [(); 2].map(|()| rng.usize(..floats.len()));
     let [own, other] = [here, there].map(|index| u32::from_le_bytes(*floats[index]));
     let step = [1, -1][rng.usize(..2)] << rng.u32(..30);
