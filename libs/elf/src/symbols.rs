@@ -59,45 +59,70 @@ fn without_templates(name: &str) -> String {
 }
 
 /// Sorted by address.
-pub struct Symbols(Vec<Symbol>);
+pub struct Symbols {
+    functions: Vec<Symbol>,
+    /// Those inside a function.
+    labels: Vec<Symbol>,
+}
 
 impl Symbols {
     pub fn new(mut symbols: Vec<Symbol>) -> Self {
         symbols.sort();
         // A label inside a function is no function.
         let mut end = 0;
-        symbols.retain(|symbol| {
+        let (functions, labels) = symbols.into_iter().partition(|symbol| {
             let inside = symbol.size == 0 && symbol.address < end;
             end = end.max(symbol.address.saturating_add(symbol.size));
             !inside
         });
-        Self(symbols)
+        Self { functions, labels }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Symbol> {
-        self.0.iter()
+        self.functions.iter()
     }
 
     /// The function that holds `address`, or else the last label before it.
     pub fn around(&self, address: u64) -> Option<&Symbol> {
-        let after = self.0.partition_point(|symbol| symbol.address <= address);
-        let symbol = self.0[..after].last()?;
+        let after = self
+            .functions
+            .partition_point(|symbol| symbol.address <= address);
+        let symbol = self.functions[..after].last()?;
         (symbol.size == 0 && address < symbol.section_end || symbol.covers(address))
             .then_some(symbol)
     }
 
+    /// A second entry of a library's routine, as `__addsf3` is one of `__subsf3`.
+    pub fn entry_at(&self, address: u64) -> Option<&Symbol> {
+        let first = self.labels.partition_point(|it| it.address < address);
+        let mut here = self.labels[first..]
+            .iter()
+            .take_while(|it| it.address == address);
+        here.find(|it| it.name.starts_with("__"))
+    }
+
     pub fn at(&self, address: u64, name: &str) -> Option<&Symbol> {
-        let first = self.0.partition_point(|symbol| symbol.address < address);
-        let rest = self.0[first..].iter();
+        let first = self
+            .functions
+            .partition_point(|symbol| symbol.address < address);
+        let rest = self.functions[first..].iter();
         rest.take_while(|symbol| symbol.address == address)
             .find(|symbol| symbol.name == name)
     }
 
     /// Overloads and static functions can share a name, so there may be several.
     pub fn named(&self, name: &str) -> Vec<&Symbol> {
-        let exact: Vec<_> = self.0.iter().filter(|symbol| symbol.name == name).collect();
+        let exact: Vec<_> = self
+            .functions
+            .iter()
+            .filter(|symbol| symbol.name == name)
+            .collect();
         match exact.is_empty() {
-            true => self.0.iter().filter(|s| s.answers_to(name)).collect(),
+            true => self
+                .functions
+                .iter()
+                .filter(|s| s.answers_to(name))
+                .collect(),
             false => exact,
         }
     }

@@ -9,6 +9,12 @@
 //
 // A loop that is too long to unroll gets no cycles back for the calls before it.
 // WCET: decay atmega328p -Os -DLONG runs=2
+//
+// The worst path names a routine that starts inside another.
+// RUN: avr-gcc -std=gnu11 -mmcu=atmega328p -Os %s -o %t && takt wcet %t smooth | FileCheck %s
+// CHECK: {{^}}__floatsisf 1
+// CHECK: {{^}}__subsf3 1
+// CHECK: {{^}}__addsf3 1
 
 #include <math.h>
 #include <stdint.h>

@@ -162,7 +162,10 @@ impl Reporter<'_> {
         let (mut steps, mut by_line) = (Vec::<Step>::new(), FxHashMap::default());
         let mut before: Option<(&wcet::Step, usize)> = None;
         for instruction in instructions {
-            let place = self.places.at(instruction.address);
+            let mut place = self.places.at(instruction.address);
+            if let Some(entry) = self.places.image.symbols.entry_at(instruction.address) {
+                (place.function, place.offset) = (entry.source_name(), 0);
+            }
             let known = match &place.source {
                 Some(source) => match by_line.entry((source.file.clone(), source.line)) {
                     Entry::Occupied(known) => Some(*known.get()),
@@ -175,7 +178,7 @@ impl Reporter<'_> {
                     let continues = last.count == instruction.count
                         && instruction.address.wrapping_sub(last.address) <= LONGEST_INSTRUCTION
                         && steps[index].place.source.is_none()
-                        && steps[index].place.function == place.function;
+                        && place.offset > 0;
                     continues.then_some(index)
                 }),
             };

@@ -193,7 +193,7 @@ impl Run<'_, '_> {
     ) -> Option<Rc<Summary>> {
         /// A routine that may take longer most likely has a loop that its arguments bound.
         const SLOW: u64 = 5_000;
-        let is_needed = self.needs_results || general.rank() > (0, Some(SLOW));
+        let is_needed = self.is_trial || general.rank() > (0, Some(SLOW));
         // The first passes merge what would make a closer look at the routine worth while.
         let wanted = if self.pass.heeds_branches {
             Effort::ROUTINE

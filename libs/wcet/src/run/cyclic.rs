@@ -87,11 +87,9 @@ impl Run<'_, '_> {
                 ..*iteration.execution
             };
             let pending = Pending::from([(Place::Block(trial.header), vec![header])]);
-            // The loop need not ever have this index, so the run disproves nothing.
-            let beliefs = self.analyser.beliefs.clone();
-            let outer = std::mem::replace(&mut self.needs_results, true);
+            let outer = std::mem::replace(&mut self.is_trial, true);
             let (back, _) = self.iterate(activation, &mut trial, pending);
-            (self.analyser.beliefs, self.needs_results) = (beliefs, outer);
+            self.is_trial = outer;
             let back = back.filter(|_| !self.is_given_up()).unwrap_or_default();
             only(back.iter().map(|it| it.knowledge.point(&it.word(word)?)))
         })

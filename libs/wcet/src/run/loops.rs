@@ -165,7 +165,10 @@ impl Run<'_, '_> {
         let is_mark = |it: &mut Assumption| matches!(it, Assumption::Mark(_));
         self.fatal_mark
             .take_if(|it| is_mark(it) && execution.runs <= 1);
-        let is_complete = !self.is_given_up()
+        // A run that leaves paths out shows nothing about a stated bound.
+        let is_partial = self.pass.is_probe || self.is_trial;
+        let is_complete = !is_partial
+            && !self.is_given_up()
             && activation.found.is_empty()
             && !activation.open_loops.contains(&header);
         if let Some(wrong) = self
@@ -177,7 +180,7 @@ impl Run<'_, '_> {
                 .filter(|it| self.restricts_arguments(it))
                 .map(|_| self.callers.clone());
             self.analyser.beliefs.doubt(wrong, chain, Some(address));
-        } else if !is_bounded && execution.exits.is_empty() {
+        } else if !is_partial && !is_bounded && execution.exits.is_empty() {
             self.analyser.beliefs.reinstate(address);
         }
         // A loop that could end but does not is waiting for something, not halting the program.

@@ -277,8 +277,10 @@ impl<'a> Analyser<'a> {
             // A cheap pass is worth its while for the best case and the loops alone.
             let is_costly = spent + best.work * pass.paths as u64 > effort / 32;
             if let ((0, Some(bound)), true) = (best.rank(), is_costly) {
-                let reached =
-                    *probed.get_or_insert_with(|| self.probe(entry, context, effort, limit));
+                let reached = *probed.get_or_insert_with(|| {
+                    let found = self.pass(entry, context, Pass::PROBE, effort, limit);
+                    found.and_then(|it| it.rank().1).unwrap_or(0)
+                });
                 if bound.saturating_sub(reached) <= bound / NEGLIGIBLE {
                     break;
                 }
@@ -296,15 +298,6 @@ impl<'a> Analyser<'a> {
             self.restrict(&mut best, bound, surveyed);
         }
         Summary { spent, ..best }
-    }
-
-    /// The cycles of one slow path, or zero.
-    fn probe(&mut self, entry: u64, context: &Context, allowance: u64, limit: u64) -> u64 {
-        // A loop may lack a way out only because that was dropped.
-        let beliefs = self.beliefs.clone();
-        let found = self.pass(entry, context, Pass::PROBE, allowance, limit);
-        self.beliefs = beliefs;
-        found.and_then(|it| it.rank().1).unwrap_or(0)
     }
 
     /// `None` if it would take more than `limit` instructions.

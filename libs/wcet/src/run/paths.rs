@@ -50,8 +50,8 @@ pub struct Run<'r, 'a> {
     /// Past this much, the pass is given up.
     limit: u64,
     has_merged: bool,
-    /// Whether routines are worked out for their arguments even when the effort is spent.
-    pub needs_results: bool,
+    /// Whether a loop's body is being tried on one value, which it need not ever have.
+    pub is_trial: bool,
     /// The functions that are being followed, the outermost first.
     pub callers: Vec<u64>,
     /// The summaries whose findings have been taken over.
@@ -100,7 +100,7 @@ impl<'r, 'a> Run<'r, 'a> {
             allowance,
             limit,
             has_merged: false,
-            needs_results: false,
+            is_trial: false,
             callers: Vec::new(),
             included: FxHashSet::default(),
             fatal_mark: None,
