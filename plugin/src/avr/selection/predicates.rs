@@ -7,6 +7,8 @@
 
 use std::collections::HashMap;
 
+use takt_avr::{Instruction, UnaryOp};
+
 use super::after;
 use super::bit::{Bit, Guard, Rest, load_constant};
 use super::compare::{Comparison, Wish, bit_of};
@@ -148,7 +150,7 @@ impl<'m> Predicates<'m> {
                 Logic::Both { claims, truth } => {
                     self.both(value, claims, wish.equals(truth)).equals(truth)
                 }
-                Logic::Differ(claims) => self.differ(value, claims),
+                Logic::Differ(claims) => self.differ(value, claims, wish),
                 Logic::Choice(operands) => self.choice(value, operands),
             };
         }
@@ -233,16 +235,26 @@ impl<'m> Predicates<'m> {
         }
     }
 
-    fn differ(&mut self, at: Value<'m>, claims: [Literal<'m>; 2]) -> Bit<'m> {
+    fn differ(&mut self, at: Value<'m>, claims: [Literal<'m>; 2], wish: Wish) -> Bit<'m> {
         let mut bits = claims.map(|claim| self.bit(claim));
         bits.sort_by_key(|bit| bit.is_mask());
         let [a, b] = bits;
         let builder = Builder::before(at);
-        let b = if b.is_mask() || a.index == b.index {
-            b
-        } else {
-            Bit::of_mask(b.to_mask(&builder))
-        };
+        let lines_up = b.is_mask() || a.index == b.index;
+        if !lines_up || wish.mask && b.is_mask() && !a.is_mask() {
+            let mut pseudo = Pseudo::new(&builder);
+            let result = pseudo.modify(b.byte.value(&builder))[0];
+            Guard::Bit(a).emit(&mut pseudo, Instruction::unary(UnaryOp::Com, result));
+            return Bit {
+                byte: Byte::Of(pseudo.finish()[0], 0),
+                rest: if b.is_mask() {
+                    Rest::Same
+                } else {
+                    Rest::Unknown
+                },
+                ..b
+            };
+        }
         let byte = builder.binary(Opcode::Xor, a.byte.value(&builder), b.byte.value(&builder));
         let rest = if a.rest == b.rest {
             a.rest
