@@ -197,6 +197,10 @@ impl Live {
         self.0[node]
     }
 
+    pub fn set(&mut self, node: Node, at_entry: Locations) {
+        self.0[node] = at_entry;
+    }
+
     /// With what the exit reads.
     pub fn before_exit(&self, block: &Block) -> Locations {
         let next = block.exit.targets().chain(block.exit.resumed());

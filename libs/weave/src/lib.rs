@@ -13,11 +13,11 @@ mod names;
 mod nesting;
 mod object;
 mod op;
-mod rename;
 mod schedule;
 mod threads;
 mod tidy;
 mod timed;
+mod web;
 
 pub use crate::object::{Label, Loader};
 pub use error::{Error, Shortfall, Unreadable};

@@ -9,6 +9,8 @@ pub struct Machine {
     pub has_movw: bool,
     /// Only the user's own assembly may touch these, and they are always live.
     pub fixed: Locations,
+    /// Whether the source orders plain memory with other accesses anywhere, by a fence or a clobber.
+    pub has_barriers: bool,
 }
 
 pub fn registers(numbers: std::ops::Range<usize>) -> Locations {

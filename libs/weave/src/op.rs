@@ -138,6 +138,11 @@ impl Op {
         self.step.action.instruction()
     }
 
+    /// Whether it is this instruction, and no skip guards it.
+    pub fn is(&self, instruction: Instruction) -> bool {
+        self.step.skip.is_none() && self.instruction() == Some(instruction)
+    }
+
     pub fn symbol(&self) -> Option<Symbol> {
         match self.step.action {
             Action::Instruction { symbol, .. } => symbol,

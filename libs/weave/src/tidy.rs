@@ -1,24 +1,40 @@
 //! Removes needless jumps, blocks and work, and tests bits with skips.
 
-use cranelift_entity::SecondaryMap;
-use takt_avr::{BinaryOp, Flag, ImmediateOp, Instruction, Locations, Test, UnaryOp};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use takt_avr::{BinaryOp, Flag, ImmediateOp, Instruction, Locations, Reg, Test, UnaryOp};
 use takt_flow::{Graph, Node};
 
 use crate::code::{Block, Code, Condition, Exit};
 use crate::op::{Op, Role};
+use crate::web::Web;
 
 impl Code {
     /// Gives the blocks new numbers.
     pub fn tidy(&mut self) {
+        self.tidy_with(true);
+    }
+
+    /// The same, but a jump stays on its side of a timed access.
+    pub fn tidy_in_place(&mut self) {
+        self.tidy_with(false);
+    }
+
+    fn tidy_with(&mut self, moves_accesses: bool) {
         self.thread_jumps();
         self.drop_unreachable();
         let counts = self.edge_counts();
         for index in 0..self.order.len() {
             let node = self.order[index];
+            let mut adjacent = self.order.get(index + 1).copied();
             while let Exit::Jump(next) = self[node].exit
                 && counts[next] == 1
                 && next != node
+                && (moves_accesses
+                    || Some(next) == adjacent
+                    || !self[next].ops.iter().any(Op::is_border))
             {
+                // The blocks have been numbered in their order.
+                adjacent = self.order.get(next.index() + 1).copied();
                 let emptied = Block {
                     ops: Vec::new(),
                     exit: Exit::Stop,
@@ -97,30 +113,120 @@ impl Code {
     /// LLVM tests a bit by a copy, a mask, a comparison and a branch. `spare` registers may hold anything.
     pub fn tighten(&mut self, spare: Locations) {
         self.tidy();
+        self.thread_known_branches();
         self.drop_dead_work();
-        for node in self.blocks.keys() {
-            let renamed = overwrites_tested(&self[node])
-                .and_then(|index| self.renamings(node, index, spare).next());
-            renamed.into_iter().for_each(|it| *self = it);
-        }
-        for improve in [drop_high_zeros, test_bit, test_port, reuse_zero_flag] {
-            let live = self.live();
-            for block in self.blocks.values_mut() {
-                if let Exit::Branch { condition, yes, no } = &mut block.exit {
-                    improve(
-                        &mut block.ops,
-                        condition,
-                        live.at_entry(*yes) | live.at_entry(*no),
-                    );
-                }
-            }
-            self.drop_dead_work();
-        }
+        self.keep_tested(spare);
+        [drop_high_zeros, test_bit, reuse_zero_flag]
+            .into_iter()
+            .for_each(|it| self.improve_branches(it));
         let counts = self.edge_counts();
         self.blocks
             .keys()
             .for_each(|node| self.skip_short_arm(node, &counts));
         self.tidy();
+        self.improve_branches(test_port);
+    }
+
+    /// `improve` gets what is live after the branch.
+    fn improve_branches(
+        &mut self,
+        improve: fn(&mut Vec<Op>, &mut Condition, Locations) -> Option<()>,
+    ) {
+        let (live, mut has_changed) = (self.live(), false);
+        for block in self.blocks.values_mut() {
+            if let Exit::Branch { condition, yes, no } = &mut block.exit {
+                has_changed |= improve(
+                    &mut block.ops,
+                    condition,
+                    live.at_entry(*yes) | live.at_entry(*no),
+                )
+                .is_some();
+            }
+        }
+        if has_changed {
+            self.drop_dead_work();
+        }
+    }
+
+    /// LLVM may keep the outcome of one branch in a register, only to branch on that.
+    fn thread_known_branches(&mut self) {
+        let (graph, live) = (self.graph(), self.live());
+        let constant_after = |last: Node, register: Reg| {
+            let sole = |&it: &Node| {
+                Some(graph.predecessors(it))
+                    .filter(|it| it.len() == 1)
+                    .map(|it| it[0])
+            };
+            let mut ops =
+                std::iter::successors(Some(last), sole).flat_map(|it| self[it].ops.iter().rev());
+            match plain(ops.find(|it| it.writes().contains(register))?)? {
+                Instruction::Immediate {
+                    op: ImmediateOp::Ldi,
+                    k,
+                    ..
+                } => Some(k),
+                Instruction::Binary {
+                    op: BinaryOp::Eor,
+                    d,
+                    r,
+                } if d == r => Some(0),
+                _ => None,
+            }
+        };
+        let mut shortcuts = Vec::new();
+        for (node, block) in self.blocks.iter() {
+            if let [only] = &block.ops[..]
+                && let Some(Instruction::Immediate {
+                    op: ImmediateOp::Cpi,
+                    d,
+                    k,
+                }) = plain(only)
+                && let Exit::Branch {
+                    condition: Condition::Flag { flag: Flag::Z, set },
+                    yes,
+                    no,
+                } = block.exit
+                && !(live.at_entry(yes) | live.at_entry(no)).overlaps(only.writes())
+            {
+                shortcuts.extend(graph.predecessors(node).iter().filter_map(|&from| {
+                    Some((
+                        from,
+                        node,
+                        if (constant_after(from, d)? == k) == set {
+                            yes
+                        } else {
+                            no
+                        },
+                    ))
+                }));
+            }
+        }
+        for (from, old, new) in shortcuts {
+            self[from].exit = self[from]
+                .exit
+                .mapped(|it| if it == old { new } else { it });
+        }
+        self.tidy();
+    }
+
+    /// Finds another register for what would overwrite a bit before the branch on it.
+    fn keep_tested(&mut self, spare: Locations) {
+        let (graph, mut live, used) = (self.graph(), self.live(), self.used());
+        let mut spare = Vec::from_iter(spare.registers());
+        spare.sort_by_key(|&it| (!used.contains(it), it.is_upper()));
+        for node in self.blocks.keys() {
+            if let Some((index, register)) = overwrites_tested(&self[node])
+                && let Some(web) = Web::of(
+                    self,
+                    &live,
+                    |it| graph.predecessors(it),
+                    (node, index + 1),
+                    register,
+                )
+            {
+                web.move_to(self, &mut live, spare.iter().copied());
+            }
+        }
     }
 
     fn skip_short_arm(&mut self, node: Node, counts: &SecondaryMap<Node, u32>) {
@@ -161,6 +267,10 @@ fn drop_high_zeros(ops: &mut Vec<Op>, condition: &mut Condition, live: Locations
     let (
         Instruction::Binary {
             op: BinaryOp::Cp, ..
+        }
+        | Instruction::Immediate {
+            op: ImmediateOp::Cpi,
+            ..
         },
         Instruction::Binary {
             op: BinaryOp::Cpc,
@@ -179,7 +289,7 @@ fn drop_high_zeros(ops: &mut Vec<Op>, condition: &mut Condition, live: Locations
 }
 
 /// The operation that reuses a masked register before the branch on it.
-fn overwrites_tested(block: &Block) -> Option<usize> {
+fn overwrites_tested(block: &Block) -> Option<(usize, Reg)> {
     let masker = last_writer(&block.ops, block.exit.reads() & Locations::FLAGS)?;
     let Instruction::Immediate {
         op: ImmediateOp::Andi,
@@ -189,7 +299,10 @@ fn overwrites_tested(block: &Block) -> Option<usize> {
     else {
         return None;
     };
-    last_writer(&block.ops, d).filter(|&it| it > masker && k.is_power_of_two())
+    Some((
+        last_writer(&block.ops, d).filter(|&it| it > masker && k.is_power_of_two())?,
+        d,
+    ))
 }
 
 /// Tests the earliest register that still holds the bit, which leaves the masks and copies dead.

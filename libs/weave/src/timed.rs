@@ -3,12 +3,12 @@
 use takt_avr::Locations;
 
 use crate::Loader;
-use crate::code::{Code, Exit};
+use crate::code::Code;
 use crate::error::Error;
 use crate::inline::callee_of;
 use crate::machine::registers;
 use crate::op::{NO_LINE, Op};
-use crate::schedule::{Schedule, gaps_of, motion};
+use crate::schedule::{Schedule, expose_counts, gaps_of, motion};
 
 impl Loader<'_> {
     /// The function of the open file, whose result has this many bytes. It may be late.
@@ -17,20 +17,8 @@ impl Loader<'_> {
         let result = registers(26 - result_bytes.next_multiple_of(2).min(8)..26);
         let code = self.root(name, result | machine.preserved() | machine.zero())?;
         let mut code = self.with_known_gaps(code)?;
-        let is_handler = (code.blocks.values()).any(|it| {
-            matches!(
-                it.exit,
-                Exit::Return {
-                    from_handler: true,
-                    ..
-                }
-            )
-        });
-        let spare = if is_handler {
-            Locations::NONE
-        } else {
-            machine.scratch()
-        };
+        // What the caller needs is live, and so is safe.
+        let spare = machine.registers() - machine.zero();
         code.tighten(spare);
         motion::fit(code, spare)
     }
@@ -56,6 +44,7 @@ impl Loader<'_> {
                 code.inline(node, &self.flat_callee(callee, line, &mut Vec::new())?)?;
             }
         }
+        expose_counts(&mut code);
         Ok(code)
     }
 }

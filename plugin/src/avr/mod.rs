@@ -7,7 +7,7 @@
 //!
 //! Before all that, [`reshape`] removes work that costs little on other processors.
 
-mod bytes;
+pub mod bytes;
 mod clamps;
 pub mod finishing;
 pub mod fixed;
@@ -18,6 +18,7 @@ pub mod reserve;
 mod selection;
 mod sink;
 
+pub use loops::improve as improve_loops;
 pub use selection::{Product, select_predicates};
 
 use crate::bridge::ir::Function;

@@ -1,15 +1,13 @@
 //! Finds the access that each request stands for, and the time that each access must have.
 
-use std::collections::HashSet;
-
 use indexmap::IndexSet;
 use takt_weave::Label;
 
-use super::labels;
+use super::{credits, labels};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Builder, Function, Opcode, Predicate, Value};
 use crate::error::Error;
-use crate::facts::timed::{self, Mark};
+use crate::facts::timed::Mark;
 
 pub fn marks<'m>(function: Function<'m>, wanted: impl Fn(Mark) -> bool) -> Vec<Value<'m>> {
     let mut all = function.instructions();
@@ -172,71 +170,6 @@ pub fn carry_fractions(function: Function<'_>) -> Result<(), Error<'_>> {
     Ok(())
 }
 
-/// What the cycles of one request may be.
-struct Cycles {
-    least: u32,
-    most: u32,
-    /// All of them, if they are a few constants.
-    choices: Option<Vec<u32>>,
-    slack: u32,
-}
-
-fn constants<'m>(
-    value: Value<'m>,
-    seen: &mut HashSet<Value<'m>>,
-    found: &mut Vec<u32>,
-) -> Option<()> {
-    match value.opcode() {
-        _ if !seen.insert(value) => Some(()),
-        Some(Opcode::Select) => value
-            .operands()
-            .skip(1)
-            .try_for_each(|it| constants(it, seen, found)),
-        Some(Opcode::Phi | Opcode::ZExt) => value
-            .operands()
-            .try_for_each(|it| constants(it, seen, found)),
-        _ => value
-            .as_unsigned()
-            .and_then(|it| it.try_into().ok())
-            .map(|it| found.push(it)),
-    }
-}
-
-fn cycles<'m>(gap: Value<'m>, analyses: &Analyses<'m>) -> Result<Cycles, Error<'m>> {
-    /// Past this many, testing the bits is faster.
-    const MOST_CHOICES: usize = 5;
-    /// More than half a minute at any clock.
-    const LONGEST: i64 = 1 << 30;
-    let mut choices = Vec::new();
-    let is_listed = constants(gap.operand(0), &mut HashSet::new(), &mut choices).is_some();
-    choices.sort_unstable();
-    choices.dedup();
-
-    let (least, most) = match (choices.first().zip(choices.last())).filter(|_| is_listed) {
-        Some((&least, &most)) => (least.into(), most.into()),
-        None => timed::range_of(gap, analyses),
-    };
-    if least < 1 || most > LONGEST {
-        return Err(Error::at(gap, match least == most {
-            true => format!("a gap must be 1 to {LONGEST} cycles long, not {least}"),
-            false => "the least or the most that this gap may be is not in sight; give it the form `100 + (x & 15)`, or `100 + x` for an unsigned `x` of 8 bits".to_owned(),
-        }));
-    }
-    let Some(slack @ 0..=0x4000_0000) = gap.operand(1).as_signed() else {
-        return Err(Error::at(
-            gap,
-            "the ends of a window must be constants, the lower one first",
-        ));
-    };
-    let choices = Some(choices).filter(|it| is_listed && it.len() <= MOST_CHOICES);
-    Ok(Cycles {
-        least: least as u32,
-        most: most as u32,
-        choices,
-        slack: slack as u32,
-    })
-}
-
 /// Turns all marks into labels. An access gets the least time of its requests, and each request
 /// gives the rest as credits.
 pub fn lower(function: Function<'_>) -> Result<(), Error<'_>> {
@@ -244,7 +177,11 @@ pub fn lower(function: Function<'_>) -> Result<(), Error<'_>> {
     let is_border = |it| matches!(Mark::of(it), Some(Mark::Access | Mark::Gap | Mark::Start));
     let mut gaps = Vec::new();
     for gap in marks(function, |it| it == Mark::Gap) {
-        gaps.push((gap, cycles(gap, &analyses)?, walk(gap, is_border).0));
+        gaps.push((
+            gap,
+            credits::cycles(gap, &analyses)?,
+            walk(gap, is_border).0,
+        ));
     }
     drop(analyses);
     let accesses = marks(function, |it| it == Mark::Access);
@@ -285,60 +222,12 @@ pub fn lower(function: Function<'_>) -> Result<(), Error<'_>> {
         );
     }
     for ((gap, cycles, _), (stated, _)) in gaps.into_iter().zip(windows) {
-        give_credits(gap, &cycles, stated);
+        credits::give(gap, &cycles, stated);
         gap.erase();
     }
+    credits::share_branches(function);
     marks(function, |it| it == Mark::Start)
         .into_iter()
         .for_each(|it| labels::replace(it, Label::Release));
     Ok(())
-}
-
-fn give_credits(gap: Value, cycles: &Cycles, stated: u32) {
-    let (builder, value) = (Builder::before(gap), gap.operand(0));
-    if cycles.least > stated {
-        labels::insert(&builder, Label::Credit(cycles.least - stated));
-    }
-    // Each is a credit, and a byte with the bit that says when it is due.
-    let credits: Vec<(u32, Value, u8)> = match &cycles.choices {
-        Some(choices) => {
-            let is =
-                |it: u32| builder.compare(Predicate::Eq, value, value.ty().constant(it.into()));
-            choices[1..]
-                .iter()
-                .map(|&it| (it - cycles.least, is(it), 1))
-                .collect()
-        }
-        None => {
-            let more = builder.binary(Opcode::Sub, value, value.ty().constant(cycles.least.into()));
-            let (width, byte) = (
-                u32::BITS - (cycles.most - cycles.least).leading_zeros(),
-                builder.module().int(8),
-            );
-            let bytes = Vec::from_iter((0..width).step_by(8).map(|first| {
-                let narrow = builder.resize(
-                    builder.binary(Opcode::LShr, more, more.ty().constant(first.into())),
-                    byte,
-                );
-                // Or LLVM would test each bit in all 64.
-                builder.pure_assembly(byte, "", "=r,0", &[narrow])
-            }));
-            (0..width)
-                .map(|bit| (1 << bit, bytes[bit as usize / 8], 1 << (bit % 8)))
-                .collect()
-        }
-    };
-    for (cycles, tested, mask) in credits {
-        let builder = Builder::before(gap);
-        let masked = builder.binary(Opcode::And, tested, tested.ty().constant(mask.into()));
-        let condition = builder.compare(Predicate::Ne, masked, tested.ty().zero());
-        let head = gap.block();
-        let (rest, arm) = (head.split_at(gap), head.add_after());
-        let inside = Builder::at_end(arm).at(gap.location());
-        labels::insert(&inside, Label::Credit(cycles));
-        inside.jump(rest);
-        let jump = head.terminator();
-        Builder::before(jump).branch(condition, arm, rest);
-        jump.erase();
-    }
 }

@@ -6,7 +6,7 @@ use takt_avr::{Core, Device};
 use takt_weave::{Label, Loader, Machine};
 
 use super::{accesses, labels};
-use crate::bridge::ir::{Builder, Function, Opcode, TargetMachine};
+use crate::bridge::ir::{Builder, Function, Opcode, TargetMachine, Value};
 use crate::error::Error;
 use crate::facts::timed::{self, Mark};
 use crate::options;
@@ -42,9 +42,17 @@ pub fn loader<'m>(function: Function<'m>, target: TargetMachine<'m>) -> Loader<'
             has_jmp: has("jmpcall"),
             has_movw: has("movw"),
             fixed: crate::avr::reserve::fixed(function),
+            has_barriers: (timed::with_callees([function]).into_iter())
+                .any(|it| it.instructions().into_iter().any(is_barrier)),
         },
         move || libraries(&processor),
     )
+}
+
+fn is_barrier(instruction: Value) -> bool {
+    let assembly = instruction.called().and_then(Value::as_assembly);
+    instruction.is(Opcode::Fence)
+        || assembly.is_some_and(|(_, constraints)| constraints.contains("~{memory}"))
 }
 
 /// Those that avr-gcc would link with. Without them, each routine that is needed is an error.
@@ -114,7 +122,8 @@ pub fn open<'m>(
             prepare(function);
         }
     });
-    let object = object.map_err(|message| Error::at_location(roots[0], None, message))?;
+    let object =
+        object.map_err(|(location, message)| Error::at_location(roots[0], location, message))?;
     loader.open(&object).expect("LLVM writes valid objects");
     Ok(())
 }

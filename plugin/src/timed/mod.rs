@@ -6,7 +6,11 @@
 //! that nothing changes any more. If a gap is too short, loops are unrolled for another try.
 
 mod accesses;
+mod bits;
+mod branches;
 mod compile;
+mod counters;
+mod credits;
 mod install;
 pub mod labels;
 mod regions;
@@ -142,7 +146,7 @@ fn first_on_time<'m, T>(
         let version = shape::copy(shaped);
         match finish(version, machine, is_masked) {
             Err(error) => failures.push((i64::MAX, error)),
-            Ok(()) => loop {
+            Ok(()) => {
                 let outcome = attempt(loader, version)?;
                 if let (Ok(schedule), true) = (outcome.as_ref().map(schedule_of), options::dump()) {
                     schedule
@@ -162,10 +166,7 @@ fn first_on_time<'m, T>(
                     i64::MAX
                 };
                 failures.push((missing, wording::error(shaped, &loader.names, &error)));
-                if !shape::load_ahead(version) {
-                    break;
-                }
-            },
+            }
         }
         if !shape::unroll(shaped, machine, Unrolled::WithAccesses) {
             return Err(failures
@@ -190,10 +191,25 @@ fn finish<'m>(
     }
     accesses::lower(function)?;
 
-    machine.run_passes(
-        function,
-        "simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg",
-    );
+    let in_gaps = || Regions::of(function).blocks_in_gaps().into_iter();
+    loop {
+        machine.run_passes(
+            function,
+            "simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg",
+        );
+        if in_gaps().filter(|&it| branches::flatten(it)).count() == 0 {
+            break;
+        }
+    }
+    machine.run_passes(function, "loop-simplify");
+    counters::count_down(function);
+    machine.run_passes(function, "adce");
+    crate::avr::improve_loops(function);
+    bits::narrow(function);
+    machine.run_passes(function, "adce");
+    bits::sink_numbers(function);
+    bits::chain_shifts(function);
+    in_gaps().for_each(branches::separate);
     shape::fix_arithmetic(function, &target)
 }
 

@@ -16,7 +16,7 @@ pub struct Regions<'m> {
     pub gaps: Gaps,
 }
 
-fn border(instruction: Value) -> Border {
+pub fn border(instruction: Value) -> Border {
     match (Mark::of(instruction), labels::of(instruction)) {
         (Some(Mark::Access), _) | (_, Some(Label::Access { .. })) => Border::Access,
         (Some(Mark::Start), _) | (_, Some(Label::Release)) => Border::Release,

@@ -12,7 +12,7 @@ use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Block, Builder, Function, Opcode, TargetMachine, Value};
 use crate::error::Error;
 use crate::facts::{self, timed};
-use crate::single_path::cfg::{Blocks, incoming_from};
+use crate::single_path::cfg::Blocks;
 use crate::target::Target;
 use crate::{machine, single_path};
 
@@ -236,6 +236,10 @@ pub fn unroll<'m>(function: Function<'m>, machine: TargetMachine<'m>, kind: Unro
 pub fn fix_arithmetic<'m>(function: Function<'m>, target: &Target<'m>) -> Result<(), Error<'m>> {
     let mut pending = vec![(function, Regions::of(function).blocks_in_gaps())];
     while let Some((function, blocks)) = pending.pop() {
+        blocks
+            .iter()
+            .flat_map(|it| it.instructions())
+            .for_each(expose_product);
         let routines = single_path::lower_blocks(function, target, blocks, |_, _| Ok(()))?;
         for &routine in &routines {
             improve(routine, target.machine);
@@ -247,57 +251,20 @@ pub fn fix_arithmetic<'m>(function: Function<'m>, target: &Target<'m>) -> Result
     Ok(())
 }
 
-/// Has each iteration load for the next what that would load first, so that the load can be moved into
-/// any of its gaps. The last one reads past its data, which on AVR does no harm. Says whether there
-/// was such a load.
-pub fn load_ahead(function: Function) -> bool {
-    let blocks = Blocks::of(function);
-    let Ok(loops) = Loops::find(&blocks.graph()) else {
-        return false;
+/// The back end would scale this index by a call of the library.
+fn expose_product(address: Value) {
+    let Some(stride) = address.element_stride().filter(|it| !it.is_power_of_two()) else {
+        return;
     };
-    let mut has_changed = false;
-    for header in loops.ids().map(|id| blocks[loops[id].header]) {
-        let opening = header
-            .instructions()
-            .into_iter()
-            .take_while(|it| !it.may_write_memory());
-        for load in opening.filter(|it| it.is(Opcode::Load)) {
-            if is_computable_before(load.operand(0), header) {
-                let early = Builder::before(header.start()).phi(load.ty());
-                for from in header.predecessors() {
-                    let known = early.incoming().into_iter().find(|it| it.1 == from);
-                    early.add_incoming(
-                        known.map_or_else(|| computed_in(load, header, from), |it| it.0),
-                        from,
-                    );
-                }
-                load.replace_with(early);
-                has_changed = true;
-            }
-        }
+    let (builder, index) = (Builder::before(address), address.operand(1));
+    if index.ty() == builder.module().address_int() {
+        let scaled =
+            |opcode, by: u64| builder.binary(opcode, index, index.ty().constant(by.into()));
+        // Unlike a product, a sum can be spread over short gaps.
+        let bytes = match stride {
+            3 | 5 => builder.binary(Opcode::Add, scaled(Opcode::Shl, stride / 2), index),
+            _ => scaled(Opcode::Mul, stride),
+        };
+        address.replace_with(builder.offset(address.operand(0), bytes));
     }
-    has_changed
-}
-
-fn is_computable_before<'m>(value: Value<'m>, header: Block<'m>) -> bool {
-    let is_own = value.is_instruction() && value.block() == header && !value.is(Opcode::Phi);
-    !is_own
-        || value.is_speculatable() && value.operands().all(|it| is_computable_before(it, header))
-}
-
-fn computed_in<'m>(value: Value<'m>, header: Block<'m>, from: Block<'m>) -> Value<'m> {
-    if !value.is_instruction() || value.block() != header {
-        return value;
-    }
-    if value.is(Opcode::Phi) {
-        return incoming_from(value, from);
-    }
-    let operands = Vec::from_iter(value.operands().map(|it| computed_in(it, header, from)));
-    let copy = Builder::before(from.terminator()).copy(value);
-    operands
-        .into_iter()
-        .enumerate()
-        .for_each(|(index, it)| copy.set_operand(index, it));
-    copy.drop_assumptions();
-    copy
 }

@@ -13,6 +13,9 @@ use crate::error::Error;
 use crate::facts::{self, timed, timed::Mark};
 use crate::options;
 
+/// A primary whose waits are all shorter is unrolled, since its loops take most of what could be idle.
+const CRAMPED_CYCLES: u32 = 6;
+
 /// The threads in their last form as IR.
 struct Threads<'m> {
     primary: Function<'m>,
@@ -91,14 +94,28 @@ pub fn integrate<'m>(
     let mut loader = compile::loader(first, machine);
     let attempt =
         |loader: &mut Loader, version| threads.compile_primary(loader, version, Locations::NONE);
-    let (version, primary) = first_on_time(
-        threads.primary,
-        machine,
-        false,
-        &mut loader,
-        attempt,
-        |it| &it.schedule,
-    )?;
+    let mut on_time = || {
+        first_on_time(
+            threads.primary,
+            machine,
+            false,
+            &mut loader,
+            attempt,
+            |it| &it.schedule,
+        )
+    };
+    let (mut version, mut primary) = on_time()?;
+    if primary
+        .schedule
+        .balance
+        .pads
+        .values()
+        .all(|&it| it < CRAMPED_CYCLES)
+        && shape::unroll(threads.primary, machine, shape::Unrolled::WithAccesses)
+        && let Ok(roomier) = on_time()
+    {
+        (version, primary) = roomier;
+    }
     threads.primary = version;
     let secondary = threads.compile_secondaries(&mut loader, Locations::NONE)?;
 

@@ -1,6 +1,8 @@
 //! Words what the scheduler refuses.
 
-use indexmap::IndexSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use takt_record::Source;
 use takt_weave::{Line, Names, Shortfall, Unreadable};
 
 use super::labels;
@@ -16,19 +18,15 @@ pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Erro
     };
     let name = |line: Line| match source(line) {
         Some(source) if Some(&source.file) == own.as_ref() => source.line.to_string(),
-        Some(source) => format!(
-            "{}:{}",
-            source.file.rsplit('/').next().unwrap_or_default(),
-            source.line
-        ),
+        Some(source) => format!("{} of {}", source.line, base_name(&source.file)),
         None => "0".to_owned(),
     };
     let (line, message) = match error {
         Late(Shortfall { from, to, allowed, missing, path }) => {
-            let path = Vec::from_iter(IndexSet::<String>::from_iter(path.iter().map(|&it| name(it)))).join(", ");
+            let path = listed(path.iter().filter_map(|&it| source(it)), own.as_deref());
             let (unit, from, least) = (if *missing == 1 { "cycle is" } else { "cycles are" }, name(*from), allowed + missing);
             (Some(*to), format!(
-                "{missing} {unit} missing: this access is due {allowed} cycles after that in line {from}, but the path through lines {path} takes {least}; \
+                "{missing} {unit} missing: this access is due {allowed} cycles after that in line {from}, but the path{path} takes {least}; \
                  lengthen the gap, or do the work in a longer one"
             ))
         }
@@ -62,4 +60,34 @@ pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Erro
         labels::location(function, line.and_then(|it| names.line(it))),
         message,
     )
+}
+
+fn base_name(file: &str) -> &str {
+    file.rsplit('/').next().unwrap_or_default()
+}
+
+/// As " through lines 3-5, 9 and line 7 of pins.h". The file that the message is about needs no name.
+fn listed(sources: impl Iterator<Item = Source>, own: Option<&str>) -> String {
+    let mut files = BTreeMap::<Option<String>, BTreeSet<u32>>::new();
+    for Source { file, line } in sources {
+        files
+            .entry(Some(file).filter(|it| Some(it.as_str()) != own))
+            .or_default()
+            .insert(line);
+    }
+    let parts = files.into_iter().enumerate().map(|(index, (file, lines))| {
+        let lines = Vec::from_iter(lines);
+        let runs = lines.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        format!(
+            " {} line{} {}{}",
+            if index == 0 { "through" } else { "and" },
+            if lines.len() > 1 { "s" } else { "" },
+            Vec::from_iter(runs).join(", "),
+            file.map_or(String::new(), |it| format!(" of {}", base_name(&it))),
+        )
+    });
+    parts.collect()
 }

@@ -41,6 +41,14 @@ TAKT_TIMED void sometimes(uint8_t bit) {
   PORTB = 0;
 }
 
+TAKT_TIMED void bad_assembly(void) {
+  takt_start();
+  PORTB = 1;
+  __asm__ volatile("frob r1"); // ERROR: invalid instruction
+  takt_after(20);
+  PORTB = 0;
+}
+
 TAKT_TIMED void any_time(uint16_t cycles) {
   takt_start();
   PORTB = 1;

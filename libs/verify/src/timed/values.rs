@@ -1,6 +1,6 @@
 //! What is known of the registers, the flags and the top of the stack on one path.
 //!
-//! Constants come only from followed instructions. Of the flags, only Z, C and a clear I are kept.
+//! Constants come only from followed instructions. Of the flags, only Z, C, T and a clear I are kept.
 
 use std::hash::{Hash, Hasher};
 
@@ -233,6 +233,10 @@ impl Values {
             Out { port, r } if port == Port::SREG => self.status = self.registers[r.index()].bits(),
             Out { port, .. } if port == Port::SPL || port == Port::SPH => self.stack.clear(),
             SetFlag { flag, value: false } if flag == Flag::I => self.set_flag(flag, false),
+            SetFlag {
+                flag: Flag::T,
+                value,
+            } if node.has(Mark::Follow) => self.set_flag(Flag::T, value),
             Call(_) | Ret | Reti => {
                 self.stack.clear();
                 self.forget(node.writes());
@@ -273,6 +277,10 @@ impl Values {
             Binary { op, d, r } if d == r && op.cancels() => return self.binary(op, Some(0), 0),
             Binary { op, d, r } => return self.binary(op, self.byte(d), self.byte(r)?),
             Immediate { op, d, k } => return self.binary(op.with_register(), self.byte(d), k),
+            Bld { d, bit } => (
+                (self.byte(d)? & !(1 << bit) | u8::from(self.flag(Flag::T)?) << bit).into(),
+                false,
+            ),
             Movw { r, .. } => (self.word(r)?, false),
             Adiw { d, k } => self.word(d)?.overflowing_add(k.into()),
             Sbiw { d, k } => self.word(d)?.overflowing_sub(k.into()),

@@ -159,9 +159,13 @@ impl Lifter<'_, '_> {
                         Locations::FLAGS - Flag::I
                     },
                 };
+                let read = match is_capture {
+                    true => Op::of(instruction.into(), Role::Work, line),
+                    false => Op::new(instruction, line),
+                };
                 vec![
                     Op::of(Action::Opaque(effects), Role::Mark(Mark::DeadFlags), line),
-                    Op::new(instruction, line),
+                    read,
                 ]
             }
             _ => {

@@ -4,7 +4,7 @@
 //! test, and the other iterations as the cost of leaving.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use takt_avr::analysis::{Identity, Liveness, Values};
+use takt_avr::analysis::{Identity, Liveness, Value, Values};
 use takt_avr::{BinaryOp, Flag, ImmediateOp, Instruction, Locations, Reg, UnaryOp};
 use takt_flow::{Edge, Graph, Loop, Loops, Node};
 
@@ -14,6 +14,7 @@ use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
 use crate::gaps::{Border, closure};
 use crate::op::{Op, Role};
+use crate::web::has_zero;
 
 #[derive(Clone, Debug)]
 pub struct Counted {
@@ -34,6 +35,25 @@ fn loops_in_gaps(code: &Code, graph: &Graph) -> Option<Loops> {
         .skip(1)
         .map(|from| inner(from).filter(|_| is_inside(&from)).collect());
     Loops::find(&Graph::new([entries.collect()].into_iter().chain(others))).ok()
+}
+
+/// Routines that have no register to spare count in the zero register, and load it from the T flag.
+/// This gives those loops a start that can be read from the instructions alone.
+pub fn expose_counts(code: &mut Code) {
+    let (graph, zero) = (code.graph(), code.machine.zero());
+    for node in code.blocks.keys() {
+        for index in (0..code[node].ops.len()).rev() {
+            let op = &code[node].ops[index];
+            if matches!(op.instruction(), Some(Instruction::Bld { d, .. }) if d == zero)
+                && has_zero(code, |it| graph.predecessors(it), (node, index))
+            {
+                let clear = Op::new(Instruction::binary(BinaryOp::Eor, zero, zero), op.line());
+                if !code.live().through(&code[node])[index].overlaps(clear.writes() - zero) {
+                    code[node].ops.insert(index, clear);
+                }
+            }
+        }
+    }
 }
 
 /// Inner loops come first. Marks what computes their counters, for the proof.
@@ -60,10 +80,11 @@ pub fn find(code: &mut Code) -> Vec<Counted> {
         let entries = each.entries_and_back_edges(&graph).0;
         let count = |entry: &Edge| {
             counter.iter().try_rfold(0_u64, |high, &reg| {
-                match constants.get(&entry.from)?.get(reg).identity {
-                    Identity::Constant(low) => Some(high << 8 | u64::from(low)),
-                    _ => None,
-                }
+                let Value { identity, bits } = constants.get(&entry.from)?.get(reg);
+                let low = bits.constant().filter(|_| {
+                    matches!(identity, Identity::Constant(_)) || reg == code.machine.zero()
+                })?;
+                Some(high << 8 | u64::from(low))
             })
         };
         let start = count(entries.first()?)
@@ -175,7 +196,7 @@ fn follow_sources(code: &mut Code, graph: &Graph, last: Node, wanted: Locations)
                     | if is_copy {
                         op.reads()
                     } else {
-                        op.reads() - Locations::FLAGS
+                        op.reads() - (Locations::FLAGS - Flag::T)
                     };
                 op.role = Role::Follow;
             }

@@ -19,6 +19,7 @@ use crate::code::{Code, Exit};
 use crate::error::Error;
 use crate::op::{Mark, Op, Role};
 pub use balance::{Balance, gaps_of, sorted, work};
+pub use counted::expose_counts;
 use delays::{Delays, delays};
 use layout::{Endings, Reach};
 pub use listing::Listing;

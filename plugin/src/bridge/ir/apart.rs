@@ -4,7 +4,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
-use super::{Function, Module, TargetMachine};
+use super::{Function, Location, Module, TargetMachine};
 
 unsafe extern "C" {
     fn takt_extract(module: LLVMModuleRef, kept: *const Function, count: usize) -> LLVMModuleRef;
@@ -12,6 +12,7 @@ unsafe extern "C" {
         module: LLVMModuleRef,
         like: LLVMTargetMachineRef,
         failed: &mut bool,
+        line: &mut u32,
     ) -> LLVMMemoryBufferRef;
 }
 
@@ -22,8 +23,8 @@ impl<'m> TargetMachine<'m> {
         self,
         functions: &[Function<'m>],
         prepare: impl FnOnce(Module),
-    ) -> Result<Vec<u8>, String> {
-        let mut failed = false;
+    ) -> Result<Vec<u8>, (Option<Location<'m>>, String)> {
+        let (mut failed, mut line) = (false, 0);
         let bytes = unsafe {
             let part = takt_extract(
                 functions[0].module().raw(),
@@ -31,7 +32,7 @@ impl<'m> TargetMachine<'m> {
                 functions.len(),
             );
             prepare(Module::wrap(part));
-            let buffer = takt_compile(part, self.raw(), &mut failed);
+            let buffer = takt_compile(part, self.raw(), &mut failed, &mut line);
             let bytes = std::slice::from_raw_parts(
                 LLVMGetBufferStart(buffer).cast::<u8>(),
                 LLVMGetBufferSize(buffer),
@@ -41,10 +42,14 @@ impl<'m> TargetMachine<'m> {
             LLVMDisposeModule(part);
             bytes
         };
-        if failed {
-            Err(String::from_utf8_lossy(&bytes).into_owned())
-        } else {
-            Ok(bytes)
+        if !failed {
+            return Ok(bytes);
         }
+        let text = String::from_utf8_lossy(&bytes);
+        let (file, message) = text.split_once('\0').unwrap_or(("", &text));
+        Err((
+            functions[0].location_at(file, line).filter(|_| line > 0),
+            message.to_owned(),
+        ))
     }
 }
