@@ -13,20 +13,14 @@
 #define RX _BV(PD2)
 
 enum { QUANTUM = F_CPU / 62500 / 16, BIT = 16 * QUANTUM, LATENCY = 3 * QUANTUM };
-
-/* As the receiving pin has it. */
-typedef uint8_t level;
-enum { DOMINANT = 0, RECESSIVE = RX };
+enum { DOMINANT, RECESSIVE };
 
 struct link {
-  /* Its 15 bits stand at the top. */
   uint16_t crc;
   /* The last bit, and how many like it have come in a row. */
-  level last;
+  bool last;
   uint8_t run;
-  /* Recessive unless this node is the sender. */
-  level silence;
-  bool has_failed;
+  bool is_sending, has_failed;
 };
 
 static void bus_open(void) {
@@ -34,10 +28,10 @@ static void bus_open(void) {
   DDRB |= TX;
 }
 
-/* Drives one bit and gives what the bus made of it. It goes from quantum 10 of the last bit to
-   quantum 10 of this one. */
-static level exchange_bit(level last, level out) {
-  takt_after(5 * QUANTUM);
+/* Drives one bit and gives what the bus made of it. It goes from quantum 11 of the last bit to
+   quantum 11 of this one. */
+static bool exchange_bit(bool last, bool out) {
+  takt_after(4 * QUANTUM);
   bool before_edge = PIND & RX;
   if (out) {
     takt_after(QUANTUM);
@@ -48,7 +42,7 @@ static level exchange_bit(level last, level out) {
   }
   takt_after(QUANTUM);
   bool after_edge = PIND & RX;
-  takt_after(2 * QUANTUM);
+  takt_after(3 * QUANTUM);
   bool settled = PIND & RX;
 
   /* A falling edge that comes early or late moves the rest of the frame by two quanta. */
@@ -62,50 +56,50 @@ static level exchange_bit(level last, level out) {
   return ((first & second) | ((first | second) & third)) & RX;
 }
 
-/* Shifts `bits` out of the top of `field` and into its bottom, with any stuff bits among and after
-   them. A sender that is overridden goes on as a receiver. */
-static uint8_t exchange_field(struct link *link, uint8_t field, uint8_t bits) {
-  do {
-    level wanted = link->run == 5 ? link->last ^ RECESSIVE : field & 0x80 ? RECESSIVE : DOMINANT;
-    level sent = wanted | link->silence, bit = exchange_bit(link->last, sent);
-    link->silence |= bit ^ sent;
-    if (link->run != 5) {
-      field <<= 1;
-      if (bit) {
-        field |= 1;
-        link->crc ^= 0x8000;
-      }
-      link->crc = link->crc & 0x8000 ? (link->crc ^ 0x4599) << 1 : link->crc << 1;
-      bits--;
-    } else if (bit == link->last) {
-      link->has_failed = true;
-    }
+/* Exchanges the highest `bits` of `out`, with any stuff bits among and after them. A sender that is
+   overridden goes on as a receiver. */
+static uint16_t exchange_field(struct link *link, uint16_t out, uint8_t bits) {
+  uint16_t in = 0;
+  while (bits || link->run == 5) {
+    bool is_stuffing = link->run == 5;
+    bool sent = !link->is_sending || (is_stuffing ? !link->last : out >> 15);
+    bool bit = exchange_bit(link->last, sent);
+    if (bit != sent)
+      link->is_sending = false;
     link->run = bit == link->last ? link->run + 1 : 1;
     link->last = bit;
-  } while (bits || link->run == 5);
-  return field;
+    if (!is_stuffing) {
+      /* The 15 bits of the CRC stand at the top. */
+      link->crc = link->crc << 1 ^ (link->crc >> 15 != bit ? 0x4599U << 1 : 0);
+      in = in << 1 | bit;
+      out <<= 1;
+      bits--;
+    } else if (link->run > 5) {
+      link->has_failed = true;
+    }
+  }
+  return in;
 }
 
 /* All from the identifier to the acknowledgement. `frame` becomes what was on the bus. Says whether
    it was sent and acknowledged, or else received whole. */
 static bool exchange_frame(struct message *frame, bool sends) {
-  struct link link = {.last = DOMINANT, .run = 1, .silence = sends ? DOMINANT : RECESSIVE};
-  uint8_t *next = frame->bytes + 2, second = frame->bytes[1];
-  frame->bytes[0] = exchange_field(&link, frame->bytes[0], 8);
-  uint8_t name_end = exchange_field(&link, second & 0xf0, 4);
-  uint8_t control = exchange_field(&link, (second & 15) << 2, 6);
-  for (uint8_t left = name_end & 1 ? 0 : control & 8 ? 8 : control & 7; left; left--, next++)
-    *next = exchange_field(&link, *next, 8);
-  exchange_field(&link, link.crc >> 8, 8);
-  exchange_field(&link, link.crc >> 8, 7);
+  struct link link = {.last = DOMINANT, .run = 1, .is_sending = sends};
+  uint16_t header = (uint16_t)frame->bytes[0] << 8 | frame->bytes[1];
+  uint16_t name = exchange_field(&link, header, 12);
+  uint8_t control = exchange_field(&link, (header & 15) << 10, 6), size = control & 15;
+  frame->bytes[0] = name >> 4;
+  frame->bytes[1] = name << 4 | size;
+  frame->length = 2 + (name & 1 ? 0 : size < 8 ? size : 8);
+  for (uint8_t i = 2; i < frame->length; i++)
+    frame->bytes[i] = exchange_field(&link, (uint16_t)frame->bytes[i] << 8, 8);
+  exchange_field(&link, link.crc, 15);
 
   bool is_extended = control & 0x20;
   bool is_whole = exchange_bit(link.last, RECESSIVE) && !link.crc && !link.has_failed && !is_extended;
-  bool is_acknowledged = !exchange_bit(RECESSIVE, link.silence && is_whole ? DOMINANT : RECESSIVE);
+  bool is_acknowledged = !exchange_bit(RECESSIVE, link.is_sending || !is_whole);
   exchange_bit(DOMINANT, RECESSIVE);
-  frame->bytes[1] = name_end << 4 | (control & 15);
-  frame->length = next - frame->bytes;
-  return is_whole && is_acknowledged && sends == !link.silence;
+  return is_whole && is_acknowledged && link.is_sending == sends;
 }
 
 static void await_idle(uint8_t bits) {
@@ -123,7 +117,7 @@ static bool bus_send(const struct message *message) {
   await_idle(12);
   takt_after(QUANTUM);
   PORTB &= ~TX;
-  takt_after(10 * QUANTUM);
+  takt_after(11 * QUANTUM);
   (void)PIND;
   return exchange_frame(&frame, true);
 }
@@ -136,7 +130,7 @@ static bool bus_receive(struct message *message) {
     takt_latency(LATENCY);
   takt_start();
   (void)PIND;
-  takt_after(10 * QUANTUM - LATENCY / 2);
+  takt_after(11 * QUANTUM - LATENCY / 2);
   bool was_spike = PIND & RX;
   return !was_spike && exchange_frame(message, false);
 }
