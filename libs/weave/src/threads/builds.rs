@@ -100,8 +100,8 @@ impl<T> Known<T> {
 pub struct Builds<'p, 'l> {
     pub loader: &'p mut Loader<'l>,
     compiler: &'p mut dyn Compiler,
-    /// As LLVM makes them with all registers.
-    sources: (Primary, Secondary),
+    /// As LLVM makes it with all registers.
+    secondary: Secondary,
     pub primaries: Known<Yield>,
     pub secondaries: Known<Merged>,
     /// The operations in all that was built, as a measure of the time spent.
@@ -132,7 +132,7 @@ impl<'p, 'l> Builds<'p, 'l> {
         Ok(Self {
             loader,
             compiler,
-            sources: (primary, secondary),
+            secondary,
             primaries: Known::new(idle, |it, full| full.share(None) / it.share(None)),
             secondaries: Known::new(merged, |it, full| it.effort.over(full.effort).worst),
             spent: 0,
@@ -146,7 +146,7 @@ impl<'p, 'l> Builds<'p, 'l> {
         self.primaries.get(own, |is_compiled| {
             self.spent += full.code.ops().count();
             if !is_compiled {
-                return measure(self.loader.fit_primary(&self.sources.0, own).ok()?);
+                return measure(self.loader.fit_primary(&full.primary, own).ok()?);
             }
             let reserved = reserved_beside(own | sharing::vacant(machine));
             let compiled = self.compiler.primary(self.loader, reserved);
@@ -164,7 +164,7 @@ impl<'p, 'l> Builds<'p, 'l> {
         self.secondaries.get(own, |is_compiled| {
             self.spent += size;
             if !is_compiled {
-                return self.loader.fit_secondary(&self.sources.1, Some(own)).ok();
+                return self.loader.fit_secondary(&self.secondary, Some(own)).ok();
             }
             let compiled = (self.compiler).secondary(self.loader, registers(2..32) - own)?;
             let fitted = self.loader.fit_secondary(&compiled, Some(own));

@@ -471,7 +471,11 @@ impl<'a> Round<'a> {
                         &after
                     };
                     let isolated = Locations::from(reg) - fetch.reads();
+                    // A constant comes to a lower register by way of an upper one.
+                    let is_relayed = !fetch.instruction().is_some_and(Instruction::is_valid);
                     ops.push((fetch, note(isolated, [hints; 2])));
+                    let relay = is_relayed.then(|| copy(reg, reg, line));
+                    ops.extend(relay.map(|it| (it, note(Locations::NONE, [hints; 2]))));
                 }
                 ops.push((
                     op.clone(),

@@ -8,16 +8,18 @@ use takt_flow::{Graph, Node};
 use super::confine::Terms;
 use super::effort::{Effort, Routines};
 use super::idle::{self, Profile};
-use super::{Merged, Primary, Secondary, dispatch, servers, sharing, trace};
+use super::{Merged, Primary, Secondary, dispatch, servers, sharing, yields};
 use crate::Loader;
 use crate::code::{Code, Exit};
 use crate::error::Error;
 use crate::nesting::cycles;
 use crate::op::{Mark, NO_LINE, Op, Role};
-use crate::schedule::{Schedule, gaps_of};
+use crate::schedule::{Schedule, gaps_of, motion};
 
 /// Less padding than this is of use to the secondary only in a loop that it hosts.
 const SHORTEST_PAUSE: u32 = 8;
+/// To move work out of gaps that lack more than this takes long, and seldom succeeds.
+const MOVABLE_CYCLES: i64 = 8;
 const MOST_ATTEMPTS: u32 = 4;
 /// That of a block that a likely run misses.
 const LEAST_WEIGHT: i64 = 4;
@@ -33,10 +35,7 @@ fn wait_headers(code: &Code) -> Result<Vec<Node>, Error> {
 
 /// The blocks of `code`, which is that of the schedule, after which the secondary may run.
 fn pauses(schedule: &Schedule, code: &Code) -> Result<Vec<Node>, Error> {
-    let (hosted, headers) = (
-        trace::busiest_loop(schedule, Locations::NONE),
-        wait_headers(code)?,
-    );
+    let (hosted, headers) = (yields::hostable(schedule), wait_headers(code)?);
     let is_pause = |&from: &Node| {
         let is_hosted = hosted.as_ref().is_some_and(|it| it.contains(from));
         let least = if is_hosted { 1 } else { SHORTEST_PAUSE };
@@ -85,7 +84,7 @@ impl Loader<'_> {
             }
         }
         let (pauses, mut weights) = (pauses(&built.schedule, &code)?, weights(&built.schedule));
-        let (mut attempts, mut missing) = (1.., i64::MAX);
+        let (mut attempts, mut missing, mut may_move) = (1.., i64::MAX, true);
         loop {
             let terms = Terms {
                 own,
@@ -107,7 +106,12 @@ impl Loader<'_> {
             );
             let mut fitted = numbered.clone();
             fitted.tidy();
-            let (effort, schedule) = (Effort::of(&fitted), Schedule::of(fitted)?);
+            let (effort, mut schedule) = (Effort::of(&fitted), Schedule::of(fitted)?);
+            if (1..=MOVABLE_CYCLES).contains(&schedule.balance.missing())
+                && std::mem::take(&mut may_move)
+            {
+                schedule = motion::fit(schedule.code, own - zero)?;
+            }
             let before = std::mem::replace(&mut missing, schedule.balance.missing());
             if missing == 0 || missing >= before || attempts.next() == Some(MOST_ATTEMPTS) {
                 return Ok(Primary {
@@ -121,7 +125,7 @@ impl Loader<'_> {
             let late = FxHashSet::from_iter(late.iter().flat_map(|it| &it.0[1..]));
             let most = weights.values().copied().fold(1, i64::max);
             late.into_iter()
-                .for_each(|&it| weights[it] = 4 * weights[it] + most / 4);
+                .for_each(|&it| weights[it] = 4 * weights[it] + most / 32);
         }
     }
 

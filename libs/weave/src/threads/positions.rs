@@ -81,7 +81,7 @@ impl Instance {
 /// half written or the flags are put aside. Gives how deep they nest after an instruction.
 fn nesting_after(ops: &[Op], index: usize, before: u8) -> u8 {
     const DEEPEST: u8 = 8;
-    let mut later = ops[index + 1..].iter().filter_map(Op::instruction);
+    let later = ops[index + 1..].iter().filter_map(Op::instruction);
     let mut earlier = ops[..index].iter().rev().filter_map(Op::instruction);
     let saves = |it: Option<Instruction>| {
         matches!(
@@ -101,7 +101,7 @@ fn nesting_after(ops: &[Op], index: usize, before: u8) -> u8 {
             d,
             port: Port::SREG,
         }) if later.clone().next() == Some(cli)
-            || later.any(|it| {
+            || (later.take_while(|it| !it.effects().writes.contains(d))).any(|it| {
                 it == Instruction::Out {
                     port: Port::SREG,
                     r: d,

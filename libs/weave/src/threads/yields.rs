@@ -7,7 +7,7 @@ use super::sharing::Sharing;
 use super::{Primary, trace};
 use crate::code::Code;
 use crate::error::Error;
-use crate::nesting::Cycle;
+use crate::nesting::{Cycle, cycles};
 use crate::op::NO_LINE;
 use crate::schedule::Schedule;
 
@@ -26,6 +26,18 @@ pub struct Yield {
     cycles: f64,
     /// The loop that the secondary would host, and the idle cycles that calls would lose there.
     hosted: Option<(Cycle, f64)>,
+}
+
+/// The outermost loop around the busiest one that lies in gaps throughout.
+pub fn hostable(schedule: &Schedule) -> Option<Cycle> {
+    let busiest = trace::busiest_loop(schedule, Locations::NONE)?.header;
+    let graph = schedule.code.graph();
+    let timed = graph
+        .nodes()
+        .filter(|&it| schedule.balance.at_entry[it].is_some());
+    cycles(&graph, timed)
+        .into_iter()
+        .find(|it| it.contains(busiest))
 }
 
 impl Yield {
@@ -47,7 +59,7 @@ impl Yield {
         }
         let profile = Profile::thorough(&schedule);
         let (code, sites) = idle::sites(&schedule, &profile, &waits, |_| false);
-        let hosted = trace::busiest_loop(&schedule, Locations::NONE).and_then(|cycle| {
+        let hosted = hostable(&schedule).and_then(|cycle| {
             let (mut lost, mut usable) = (0.0, 0.0);
             for (&edge, &pad) in schedule
                 .balance
@@ -60,7 +72,7 @@ impl Yield {
                 usable += f64::from(pad.saturating_sub(CALL_CYCLES)) * visits;
             }
             // Hosting takes so much code that it pays only where calls would get next to nothing.
-            let is_hosted = full.map_or(lost > 4.0 * usable, |it| it.hosted.is_some());
+            let is_hosted = full.map_or(lost > 3.0 * usable, |it| it.hosted.is_some());
             is_hosted.then_some((cycle, lost))
         });
         let old = &schedule.code;
