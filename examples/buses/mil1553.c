@@ -73,8 +73,8 @@ static bool bus_receive(struct message *message) {
   while (!(PIND & RX_POSITIVE))
     takt_latency(2 * HALF);
 
-  uint8_t sync = RX_POSITIVE, changes = RX_BOTH, length = 0;
-  do {
+  uint8_t sync = RX_POSITIVE, changes = RX_BOTH, *next = message->bytes;
+  for (uint8_t room = MESSAGE_BYTES / 2;;) {
     /* Each word is timed from the edge in the middle of its sync. */
     uint8_t lines;
     do {
@@ -98,10 +98,15 @@ static bool bus_receive(struct message *message) {
     takt_after(HALF);
     sync = PIND & RX_NEGATIVE;
     changes &= parity | RX_NEGATIVE;
-    message->bytes[length++] = word >> 8;
-    message->bytes[length++] = word;
-  } while (sync && length < MESSAGE_BYTES);
-  message->length = length;
+    *next++ = word >> 8;
+    *next++ = word;
+    if (!sync || !--room)
+      break;
+    /* This read makes sure of being back before the next edge. */
+    takt_within(HALF, 2 * HALF);
+    (void)PIND;
+  }
+  message->length = next - message->bytes;
   return changes == RX_BOTH;
 }
 #endif

@@ -38,13 +38,11 @@ impl Example {
         Example { options, ..self }
     }
 
-    /// Those that build.
     pub fn all() -> Vec<Self> {
         let roles: [&[&str]; 4] = [&[], &["PID"], &["SEND"], &["SEND", "PID"]];
-        let nodes = [CAN, J1850].map(|bus| roles.map(|role| bus.with(role)));
-        let senders = [roles[2], roles[3]].map(|role| MIL_1553.with(role));
-        let plain = [WS2812.at(8), WS2812.at(16), WS2812_SERIAL, SOFT_UART];
-        [&plain, nodes.as_flattened(), &senders].concat()
+        let nodes = [CAN, MIL_1553, J1850].map(|bus| roles.map(|role| bus.with(role)));
+        let strips = [WS2812, WS2812_SERIAL].map(|it| [it.at(8), it.at(16)]);
+        [strips.as_flattened(), &[SOFT_UART], nodes.as_flattened()].concat()
     }
 
     /// As the file's first comment has it.

@@ -26,7 +26,7 @@ fn timed_functions() -> Result<()> {
 
 #[test]
 fn secondaries() -> Result<()> {
-    for seed in seeds(0..10) {
+    for seed in seeds(0..16) {
         let program = generator::threads(seed, &[]);
         let checked = Directive::Timed.check(&program, &seed.to_string(), &words())?;
         if let Some(failure) = checked.failures.first() {

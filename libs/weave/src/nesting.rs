@@ -41,13 +41,15 @@ pub struct Walk<'a> {
     cycles: Vec<Cycle>,
     innermost: SecondaryMap<Node, Option<usize>>,
     visits: SecondaryMap<Node, u32>,
-    is_brief: Vec<bool>,
+    /// For each cycle.
+    rounds: Vec<u32>,
     node: Node,
 }
 
 impl<'a> Walk<'a> {
     /// It starts again whenever it ends.
     pub fn through(graph: &'a Graph) -> Self {
+        const ROUNDS: u32 = 11;
         let (cycles, mut innermost) = (cycles(graph, graph.nodes()), SecondaryMap::new());
         for (index, cycle) in cycles.iter().enumerate() {
             cycle
@@ -57,7 +59,7 @@ impl<'a> Walk<'a> {
         }
         Self {
             graph,
-            is_brief: vec![false; cycles.len()],
+            rounds: vec![ROUNDS; cycles.len()],
             cycles,
             innermost,
             visits: SecondaryMap::new(),
@@ -65,9 +67,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// It leaves some loops at the first chance.
-    pub fn skimming(mut self, is_brief: impl Fn(&Cycle) -> bool) -> Self {
-        self.is_brief = self.cycles.iter().map(is_brief).collect();
+    pub fn with_rounds(mut self, rounds: impl Fn(&Cycle) -> u32) -> Self {
+        self.rounds = self.cycles.iter().map(rounds).collect();
         self
     }
 }
@@ -76,15 +77,14 @@ impl Iterator for Walk<'_> {
     type Item = Node;
 
     fn next(&mut self) -> Option<Node> {
-        const RUNS_PER_LOOP: u32 = 11;
         let node = self.node;
         self.visits[node] += 1;
         let leaves =
             |to: Node| self.innermost[node].is_some_and(|it| !self.cycles[it].contains(to));
         self.node = match *self.graph.successors(node) {
             [first, second] if leaves(first) != leaves(second) => {
-                let is_over = self.visits[node].is_multiple_of(RUNS_PER_LOOP)
-                    || self.innermost[node].is_some_and(|it| self.is_brief[it]);
+                let rounds = self.innermost[node].map_or(1, |it| self.rounds[it]);
+                let is_over = self.visits[node].is_multiple_of(rounds);
                 if leaves(first) == is_over {
                     first
                 } else {

@@ -41,8 +41,15 @@ pub fn shape<'m>(
     })?;
     shape::improve(copy, machine);
     make_locals_static(copy);
+    Ok(copy)
+}
 
-    let target = Target::of(copy, machine)?;
+/// A copy of a thread that has its [`shape`].
+pub fn tuned<'m>(
+    thread: Function<'m>,
+    machine: TargetMachine<'m>,
+) -> Result<Function<'m>, Error<'m>> {
+    let (copy, target) = (shape::copy(thread), Target::of(thread, machine)?);
     let mut pending = with_own_callees(copy);
     while let Some(function) = pending.pop() {
         unroll_short_loops(function, machine);

@@ -20,6 +20,8 @@ const CRAMPED_CYCLES: u32 = 6;
 struct Threads<'m> {
     primary: Function<'m>,
     secondaries: Vec<Function<'m>>,
+    /// That of the secondaries before they were tuned.
+    ordinary_bytes: Option<u32>,
     machine: TargetMachine<'m>,
     /// The start of the names of their variables.
     storage: String,
@@ -51,7 +53,31 @@ impl<'m> Threads<'m> {
             reserve(it, reserved)
         })?;
         let names = Vec::from_iter(self.secondaries.iter().map(|&it| facts::symbol_of(it)));
-        Ok(loader.secondary(&names, Storage::new(format!("{}.secondary", self.storage))))
+        let secondary =
+            loader.secondary(&names, Storage::new(format!("{}.secondary", self.storage)));
+        Ok(secondary.map(|mut it| {
+            it.ordinary_bytes = self.ordinary_bytes.unwrap_or(it.ordinary_bytes);
+            it
+        }))
+    }
+
+    /// Takes the tuned secondaries, unless their size would leave no room to cut them.
+    fn tune_secondaries(&mut self, loader: &mut Loader) -> Outcome<'m, Secondary> {
+        const MOST_EXTRA_BYTES: u32 = 160;
+        let plain = self.compile_secondaries(loader, Locations::NONE)?;
+        let tuned = (self.secondaries.iter()).map(|&it| secondary::tuned(it, self.machine));
+        let tuned = tuned.collect::<Result<_, _>>()?;
+        let untuned = std::mem::replace(&mut self.secondaries, tuned);
+        let tuned = self.secondary(loader, Locations::NONE);
+        let bytes = plain.as_ref().ok().map(|it| it.ordinary_bytes);
+        let most = bytes.map_or(u32::MAX, |it| it + it / 4 + MOST_EXTRA_BYTES);
+        let Some(mut tuned) = tuned.filter(|it| it.ordinary_bytes <= most) else {
+            self.secondaries = untuned;
+            return Ok(plain);
+        };
+        (self.ordinary_bytes, tuned.ordinary_bytes) =
+            (bytes, bytes.unwrap_or(tuned.ordinary_bytes));
+        Ok(Ok(tuned))
     }
 }
 
@@ -88,6 +114,7 @@ pub fn integrate<'m>(
     let mut threads = Threads {
         primary: shape_primary(first, machine)?,
         secondaries,
+        ordinary_bytes: None,
         machine,
         storage: storage.clone(),
     };
@@ -117,7 +144,7 @@ pub fn integrate<'m>(
         (version, primary) = roomier;
     }
     threads.primary = version;
-    let secondary = threads.compile_secondaries(&mut loader, Locations::NONE)?;
+    let secondary = threads.tune_secondaries(&mut loader)?;
 
     let pinned = options::partition()
         .transpose()

@@ -15,6 +15,8 @@ pub struct Options {
     pub runs: u32,
     /// The most that a bound may be over the slowest run, as a factor.
     pub within: Option<f64>,
+    /// The most cycles that a timed program may run for.
+    pub most_cycles: Option<u64>,
     targets: Vec<Target>,
     levels: Vec<Level>,
     flags: Vec<String>,
@@ -28,6 +30,7 @@ impl Options {
             invariant: Invariant::Trace,
             runs: 40,
             within: None,
+            most_cycles: None,
             targets: Vec::new(),
             levels: Vec::new(),
             flags: Vec::new(),
@@ -53,6 +56,10 @@ impl Options {
                 }
                 _ if let Some(factor) = word.strip_prefix("within=") => {
                     options.within = Some(factor.parse().context("`within=` takes a number")?);
+                }
+                _ if let Some(count) = word.strip_prefix("most-cycles=") => {
+                    let count = count.parse().context("`most-cycles=` takes a number")?;
+                    options.most_cycles = Some(count);
                 }
                 _ if let Some(name) = word.strip_prefix("no-") => excluded.extend(targets(name)?),
                 _ => options.targets.extend(targets(word)?),

@@ -38,6 +38,11 @@ pub fn check_build(options: &Options, build: &Build, folder: &Path) -> Result<us
     let mut ordinary = Observed::new(build.target, ordinary.context("the ordinary build fails")?);
     let mut timed = Observed::new(build.target, build.load_board(folder)?);
     let gaps = timed::compare(&mut ordinary, &mut timed, options.runs)?;
+    let cycles = timed.board.cycle();
+    ensure!(
+        options.most_cycles.is_none_or(|most| cycles <= most),
+        "the last run takes {cycles} cycles"
+    );
     tools::run(tools::takt("takt")?.arg("verify").arg(build.elf_in(folder)))?;
     Ok(gaps)
 }

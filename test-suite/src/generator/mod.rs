@@ -11,11 +11,13 @@ mod expression;
 mod loops;
 mod program;
 mod statement;
+mod threads;
 mod timed;
 mod tree;
 mod types;
 
-pub use timed::{threads, timed};
+pub use threads::threads;
+pub use timed::timed;
 pub use tree::Node;
 
 use fastrand::Rng;

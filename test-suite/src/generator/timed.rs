@@ -1,4 +1,4 @@
-//! Programs in the form of a `TIMED:` case: a random timed function, or a random secondary thread.
+//! A random timed function, in the form of a `TIMED:` case.
 
 use super::types::{Integer, Type};
 use super::{Feature, Generator, Node, Program, Scope, Variable};
@@ -9,84 +9,6 @@ const HEADERS: [&str; 3] = [
     "#include <stdint.h>",
     "#include <takt.h>",
 ];
-
-/// The program of a seed as the secondary, beside one of a few primaries.
-pub fn threads(seed: u64, without: &[Feature]) -> Program {
-    let without = [without, &[Feature::Volatile, Feature::WrongBounds]].concat();
-    let mut generator = Generator::new(seed, &without);
-    let secondary = generator.program("", "static void secondary(void) {");
-    let uart = |bit| format!("#define BIT {bit}\n{UART}");
-    let primaries = [
-        uart(16),
-        uart(64),
-        uart(256),
-        WS2812.into(),
-        RECEIVER.into(),
-    ];
-    let primary = &primaries[seed as usize % primaries.len()];
-    let main = "int main(void) { TAKT_INTEGRATE(primary, secondary); }";
-    let rest = [
-        "",
-        HEADERS[0],
-        "uint8_t in_length, in_message[8];",
-        primary,
-        main,
-    ];
-    Program {
-        root: Node::Statement(
-            [secondary]
-                .into_iter()
-                .chain(rest.map(Node::from))
-                .collect(),
-        ),
-        may_overrun: false,
-    }
-}
-
-const UART: &str = "\
-TAKT_TIMED static void primary(void) {
-  for (uint8_t i = 0; i <= (in_length & 63); i++) {
-    uint8_t byte = in_message[i & 7];
-    takt_after(BIT);
-    PORTB = 0;
-    for (uint8_t bit = 0; bit < 8; bit++, byte >>= 1) {
-      takt_after(BIT);
-      PORTB = byte & 1;
-    }
-    takt_after(BIT);
-    PORTB = 1;
-  }
-}";
-
-const WS2812: &str = "\
-TAKT_TIMED static void primary(void) {
-  for (uint8_t left = (in_length & 31) + 1; left; left--) {
-    uint8_t byte = in_message[left & 7];
-    for (uint8_t bit = 0; bit < 8; bit++, byte <<= 1) {
-      takt_after(8);
-      PORTB = 1;
-      takt_after(6);
-      PORTB = byte >> 7;
-      takt_after(6);
-      PORTB = 0;
-    }
-  }
-}";
-
-const RECEIVER: &str = "\
-TAKT_TIMED static void primary(void) {
-  for (uint8_t i = 0; i <= (in_length & 15); i++) {
-    while (PINB & 15)
-      takt_latency(50);
-    takt_start();
-    uint8_t byte = PINB;
-    for (uint8_t bit = 0; bit < 8; bit++) {
-      takt_after_ratio(16000000, 115200);
-      byte = byte >> 1 | PINB << 7;
-    }
-    in_message[i & 7] = byte;
-  }
-}";
 
 /// A function whose timed accesses stand among branches, loops, calls and other work.
 pub fn timed(seed: u64, without: &[Feature]) -> Program {

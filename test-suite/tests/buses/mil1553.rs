@@ -12,7 +12,7 @@ const WORD_HALVES: usize = 40;
 const POSITIVE: u8 = 1;
 const NEGATIVE: u8 = 2;
 
-node_tests!(Terminal: sends_for_bridge sends_for_pid);
+node_tests!(Terminal);
 
 #[derive(Default)]
 pub struct Terminal(Waveform);

@@ -65,6 +65,11 @@ fn gradient_at_16_mhz() -> Result<()> {
 }
 
 #[test]
+fn beside_uart_at_8_mhz() -> Result<()> {
+    shows_what_the_uart_receives(WS2812_SERIAL.at(8))
+}
+
+#[test]
 fn beside_uart_at_16_mhz() -> Result<()> {
     shows_what_the_uart_receives(WS2812_SERIAL.at(16))
 }

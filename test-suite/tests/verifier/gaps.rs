@@ -31,6 +31,22 @@ fn compiled() -> Result<()> {
     damage(&build, 300)
 }
 
+#[test]
+fn metered() -> Result<()> {
+    let source = suite_path("cases/threads/metered.c");
+    let build = Build::new(Compiler::Driver, TARGET, Level::SIZE, &source);
+    let folder = tempfile::tempdir()?;
+    build.link(&folder.path().join("metered.elf"))?;
+    let bytes = std::fs::read(folder.path().join("metered.elf"))?;
+    let image = Image::parse(&bytes)?;
+    let mut sites = image.timed.iter().flatten().flat_map(|it| &it.1.sites);
+    ensure!(
+        sites.any(|it| matches!(it.mark, Mark::Charge { .. })),
+        "nothing is metered"
+    );
+    damage(&build, 300)
+}
+
 /// Changes one instruction for each seed.
 fn damage(build: &Build, seeds: u64) -> Result<()> {
     let folder = tempfile::tempdir()?;
@@ -189,7 +205,7 @@ impl Clocks {
                 ensure!(!was_interruptible, "interrupts are on in a gap");
                 return Ok(1);
             }
-            Mark::Follow | Mark::Suspend | Mark::Resume => return Ok(0),
+            Mark::Follow | Mark::Charge { .. } | Mark::Suspend | Mark::Resume => return Ok(0),
         };
         match self.deadlines.insert(server, start + u64::from(max)) {
             Some(due) if start > due => bail!("{mark:?} is {} cycles late", start - due),

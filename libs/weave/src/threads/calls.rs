@@ -207,22 +207,31 @@ impl Planner<'_> {
                     .chunk_by(|a, b| a.site == b.site)
                     .flat_map(|it| fill(it[0].site, &mut it.iter().copied())),
             );
-            let lost = (0..calls.len()).rfind(|&it| {
-                fitting
-                    .iter()
-                    .all(|kept| (kept.state, kept.depth) != (calls[it].state, calls[it].depth))
-            });
-            match lost {
-                Some(index) => _ = calls.remove(index),
-                None => return fitting,
-            }
+            let is_lost = |call: &Call| {
+                (fitting.iter()).all(|kept| (kept.state, kept.depth) != (call.state, call.depth))
+            };
+            let lost = (0..calls.len()).rev().filter(|&it| is_lost(&calls[it]));
+            let Some(lost) = lost.min_by_key(|&it| sites[calls[it].site].cycles()) else {
+                return fitting;
+            };
+            // A site's only call counts for more than another's second.
+            let is_only = calls
+                .iter()
+                .filter(|it| it.site == calls[lost].site)
+                .count()
+                == 1;
+            let repeated =
+                (1..calls.len()).rfind(|&it| is_only && calls[it].site == calls[it - 1].site);
+            calls.remove(repeated.unwrap_or(lost));
         }
     }
 }
 
 /// Gives the calls Huffman's codes. The busier side of each branch is the one that is not taken.
 fn number(calls: &mut [Call], visits: impl Fn(&Call) -> u32) {
-    for floor in (0..u32::BITS).map(|it| 1_u64 << it) {
+    // A rare site must not lie so deep that its call no longer fits.
+    let least = calls.iter().map(&visits).max().map_or(0, |it| it / 6) + 1;
+    for floor in (0..u32::BITS).map(|it| u64::from(least) << it) {
         calls
             .iter_mut()
             .for_each(|it| (it.state, it.depth) = (0, 0));

@@ -1,5 +1,8 @@
 //! Proposes sets of patterns for a primary, each with the share that it could give the secondary.
 
+use rustc_hash::FxHashSet;
+use takt_flow::Node;
+
 use super::calls::{Call, Costs, Planner};
 use super::idle::{self, Kind, Profile, Site, Wait};
 use super::pattern::{COUNT_CYCLES, Pattern, Switch, resumable};
@@ -16,10 +19,14 @@ const CHUNKS: [u32; 5] = [44, 32, 22, 14, 8];
 const SHORTEST_SEGMENT: u32 = 3;
 /// For a primary that only waits for the secondary.
 const PLAIN_SEGMENT: u32 = 48;
-/// No wait that is shorter has the time for a call.
+/// A stated latency from this on must get a call.
 const SHORTEST_LATENCY: u32 = 24;
+/// No site that is shorter has the time for a call.
+const SHORTEST_CALL: u32 = 16;
 /// How much the share of the time in waits counts, beside that in gaps.
 const WEIGHT_OF_WAITS: f64 = 0.3;
+/// A thread that stands still for a whole loop misses its device's data, however fast it is elsewhere.
+const WEIGHT_OF_STARVING: f64 = 0.9;
 
 /// The primary with its sites, with or without a region that the secondary hosts.
 pub struct Host {
@@ -63,6 +70,38 @@ impl Host {
         }
     }
 
+    /// The blocks of the loops that can go round without coming to one of these sites.
+    fn unserved(&self, sites: impl Iterator<Item = usize>) -> Vec<Node> {
+        let graph = self.code.graph();
+        let cuts = self.trace.iter().flat_map(|it| &it.cuts).copied();
+        let served = FxHashSet::from_iter(sites.map(|it| self.sites[it].node).chain(cuts));
+        let others = graph.nodes().filter(|it| !served.contains(it));
+        graph.cycles_among(others).concat()
+    }
+
+    /// How many sites with the time for a call lie in those loops.
+    fn starving(&self, served: impl Iterator<Item = usize>) -> usize {
+        let unserved = FxHashSet::from_iter(self.unserved(served));
+        let wide = self.sites.iter().filter(|it| it.cycles() >= SHORTEST_CALL);
+        wide.filter(|it| unserved.contains(&it.node)).count()
+    }
+
+    /// The sites that call for short segments: the shortest wait, and the gap without which a loop
+    /// would starve the secondary.
+    fn narrowest(&self) -> impl Iterator<Item = usize> {
+        let cycles = |index: usize| self.sites[index].cycles();
+        let mut all =
+            Vec::from_iter((0..self.sites.len()).filter(|&it| cycles(it) >= SHORTEST_CALL));
+        all.sort_by_key(|&it| std::cmp::Reverse(cycles(it)));
+        let wait = all
+            .iter()
+            .rfind(|&&it| matches!(self.sites[it].kind, Kind::Edge { .. }))
+            .copied();
+        let counts = Vec::from_iter(0..=all.len());
+        let needed = counts.partition_point(|&it| self.starving(all[..it].iter().copied()) > 0);
+        (wait.into_iter()).chain(needed.checked_sub(1).map(|it| all[it]))
+    }
+
     fn hosted(&self) -> Option<&Pattern> {
         self.trace.as_ref().map(|it| &it.pattern)
     }
@@ -100,11 +139,11 @@ impl<'a> Proposer<'a> {
         let (Kind::Gap { cycles } | Kind::Edge { cycles, .. }) = site.kind else {
             return Vec::new();
         };
-        // Each site that counts gets one call.
+        // Each site that is about as long gets one call.
         let single = Vec::from_iter(host.sites.iter().map(|it| match it.kind {
             Kind::Gap { cycles } => Site {
                 kind: Kind::Edge {
-                    cycles: if cycles * 4 > site.cycles() {
+                    cycles: if cycles * 5 > site.cycles() * 4 {
                         cycles
                     } else {
                         0
@@ -160,7 +199,7 @@ impl<'a> Proposer<'a> {
             std::cmp::Reverse(u64::from(sites[it].visits + 1) * u64::from(sites[it].cycles()))
         });
         gaps.dedup_by_key(|it| sites[*it].cycles());
-        let proposers = gaps.into_iter().take(PROPOSERS).chain(most_urgent(host));
+        let proposers = gaps.into_iter().take(PROPOSERS).chain(host.narrowest());
         let mut all = Vec::from_iter(proposers.flat_map(|it| self.fitting(host, other, it)));
         all.push(Pattern::switching(PLAIN_SEGMENT, Switch::Counted));
         if self.sharing.count.is_upper() {
@@ -176,14 +215,14 @@ impl<'a> Proposer<'a> {
         choices.extend(self.general(host, resumed).into_iter().map(|it| vec![it]));
         if resumed.is_none() {
             let long = Pattern::switching(SEGMENTS[0], Switch::Always);
-            let short = most_urgent(host)
-                .and_then(|it| self.fitting(host, Some(&long), it).into_iter().next());
-            for second in short.into_iter().chain(ending(host)) {
+            let short = (host.narrowest())
+                .filter_map(|it| self.fitting(host, Some(&long), it).into_iter().next());
+            for second in short.chain(ending(host)) {
                 let firsts = self.general(host, Some(&second)).into_iter();
                 choices.extend(firsts.map(|it| vec![it, second.clone()]));
             }
         }
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = FxHashSet::default();
         choices.retain(|it| seen.insert(Vec::from_iter(it.iter().map(Pattern::segment))));
         choices
             .iter_mut()
@@ -196,25 +235,15 @@ impl<'a> Proposer<'a> {
 
     /// A server must be polled in every loop. Other threads only need some of the gaps.
     fn neglect(self, host: &Host, calls: &[Call]) -> Option<usize> {
-        let served = Vec::from_iter(calls.iter().map(|it| &host.sites[it.site]));
+        let mut served = calls.iter().map(|it| &host.sites[it.site]);
         let uses_gap =
-            served.iter().any(|it| matches!(it.kind, Kind::Gap { .. })) || host.trace.is_some();
+            host.trace.is_some() || served.clone().any(|it| matches!(it.kind, Kind::Gap { .. }));
         if !self.serves {
             return Some(usize::from(!uses_gap));
         }
         // It would keep its promise by not starting until the primary has ended.
-        (uses_gap || host.profile.cycles == 0 || served.iter().any(|it| !it.is_last))
-            .then_some(())?;
-        let graph = host.code.graph();
-        let is_served = |node| {
-            served.iter().any(|it| it.node == node)
-                || host
-                    .trace
-                    .as_ref()
-                    .is_some_and(|it| it.cuts.contains(&node))
-        };
-        let unserved = graph.cycles_among(graph.nodes().filter(|&it| !is_served(it)));
-        Some(unserved.iter().map(|it| it.len()).sum())
+        (uses_gap || host.profile.cycles == 0 || served.any(|it| !it.is_last))
+            .then(|| host.unserved(calls.iter().map(|it| it.site)).len())
     }
 
     /// `None` if a pattern would never run, or a wait whose latency is stated gets no call though it
@@ -236,6 +265,10 @@ impl<'a> Proposer<'a> {
                 _ => WEIGHT_OF_WAITS * used.min(1.0) / waits,
             };
         }
+        let starving = host.starving(calls.iter().map(|it| it.site)) as f64;
+        let fairness =
+            1.0 - WEIGHT_OF_STARVING * starving / host.starving([].into_iter()).max(1) as f64;
+        shares.iter_mut().for_each(|it| *it *= fairness);
         let is_run = |(index, it): (usize, &Pattern)| {
             it.segment().is_none() || calls.iter().any(|it| it.pattern == index)
         };
@@ -257,15 +290,6 @@ impl<'a> Proposer<'a> {
             shares,
         })
     }
-}
-
-/// The shortest wait that may have the time for a call.
-fn most_urgent(host: &Host) -> Option<usize> {
-    const SHORTEST_CALL: u32 = 12;
-    let is_edge =
-        |site: &Site| matches!(site.kind, Kind::Edge { cycles, .. } if cycles >= SHORTEST_CALL);
-    let edges = (0..host.sites.len()).filter(|&it| is_edge(&host.sites[it]));
-    edges.min_by_key(|&it| host.sites[it].cycles())
 }
 
 /// The pattern in which the secondary runs on alone, if the primary can end.

@@ -161,6 +161,7 @@ impl Loader<'_> {
             threads.push(code);
         }
         Ok(Merged {
+            ordinary_bytes: built.ordinary_bytes,
             code: dispatch::merge(threads, counter, &mut storage, &mut self.names)?,
             effort,
             storage,

@@ -262,7 +262,7 @@ impl Profile {
     }
 
     pub fn of(schedule: &Schedule) -> Self {
-        Self::over(schedule, 4_000)
+        Self::over(schedule, 2_000 + 40 * schedule.code.blocks.len())
     }
 
     /// Long enough to tell two builds apart by a part in a thousand.

@@ -58,12 +58,15 @@ pub struct Primary {
 #[derive(Clone)]
 pub struct Secondary {
     threads: Vec<Code>,
+    /// Their size as ordinary code, from which the integration may grow.
+    pub ordinary_bytes: u32,
     storage: Storage,
 }
 
 /// The secondaries as one thread.
 struct Merged {
     code: Code,
+    ordinary_bytes: u32,
     effort: Effort,
     storage: Storage,
 }
@@ -114,7 +117,11 @@ impl Loader<'_> {
             code.tighten(code.own_registers());
             threads.push(code);
         }
-        Ok(Secondary { threads, storage })
+        Ok(Secondary {
+            ordinary_bytes: threads.iter().map(Code::bytes).sum(),
+            threads,
+            storage,
+        })
     }
 
     fn integrate(
@@ -149,11 +156,13 @@ impl Loader<'_> {
             Storage::new(storage.to_owned()),
             [primary.storage.clone(), secondary.storage.clone()],
         );
+        let ordinary_bytes = secondary.ordinary_bytes;
         let (mut primary, mut secondary) = (primary.schedule.code.clone(), secondary.code.clone());
         let running =
             (primary.returns() && secondary.returns()).then(|| storage.byte(&mut self.names));
         end_in_idling(&mut secondary, running);
-        let thread = Thread::of(&secondary, is_masked)?;
+        let spared = Locations::from(Flag::T) - primary.written();
+        let thread = Thread::of(&secondary, ordinary_bytes, is_masked, spared)?;
         let sharing = Sharing::between(
             &primary,
             Usage::of(&secondary),

@@ -38,6 +38,7 @@ pub enum Work {
 pub struct Instance {
     pub work: Work,
     pub line: Line,
+    /// Those that another thread might destroy.
     pub live_flags: Locations,
     /// No other thread may run before it.
     pub is_locked: bool,
@@ -63,7 +64,7 @@ pub struct Thread {
     pub path: Vec<Position>,
     pub most_visits: u32,
     loops: Vec<Loop>,
-    pub bytes: u32,
+    pub ordinary_bytes: u32,
     /// It polls within a stated latency.
     pub serves: bool,
 }
@@ -255,10 +256,18 @@ impl Thread {
         std::iter::successors(innermost, |&it| self.loops[it].outer).map(|it| &self.loops[it])
     }
 
-    /// `code` neither calls nor returns. With `is_masked`, it may not turn interrupts on.
-    pub fn of(code: &Code, is_masked: bool) -> Result<Self, Error> {
+    /// `code` neither calls nor returns. With `is_masked`, it may not turn interrupts on. The primary
+    /// never changes the flags that are `spared`.
+    pub fn of(
+        code: &Code,
+        ordinary_bytes: u32,
+        is_masked: bool,
+        spared: Locations,
+    ) -> Result<Self, Error> {
         /// Enough for the loops of a large thread to show their shares.
         const PATH_LENGTH: usize = 12_000;
+        /// Few, since what a cut wastes on leaving a loop weighs most where the loop is short.
+        const ROUNDS: u32 = 5;
         let graph = code.graph();
         let cycles = cycles(&graph, graph.nodes());
         let (live, locks, order) = (code.live(), locks(code), loop_order(code, &cycles));
@@ -279,7 +288,7 @@ impl Thread {
         for &node in &order {
             let (block, live) = (&code[node], live.through(&code[node]));
             let mut add = |work, line, index: usize| {
-                let live_flags = live[index] & (Locations::FLAGS - Flag::I);
+                let live_flags = live[index] & (Locations::FLAGS - Flag::I - spared);
                 spans[node].push(positions.push(Instance {
                     work,
                     line,
@@ -348,7 +357,7 @@ impl Thread {
         };
         let path = Vec::from_iter(
             Walk::through(&graph)
-                .skimming(|it| only_waits(code, it))
+                .with_rounds(|it| if only_waits(code, it) { 1 } else { ROUNDS })
                 .take(PATH_LENGTH)
                 .flat_map(|it| &spans[it])
                 .copied()
@@ -413,7 +422,7 @@ impl Thread {
             loops,
             positions,
             path,
-            bytes: code.bytes(),
+            ordinary_bytes,
             serves: code.ops().any(|it| {
                 matches!(
                     it.role,

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use takt_avr::{Instruction, Locations, Target};
+use takt_flow::Node;
 use takt_record::timed;
 
 use super::assemble::{Woven, assemble};
@@ -58,7 +59,7 @@ pub fn best(
     sharing: &Sharing,
     enclose: &dyn Fn(&mut Code),
 ) -> Result<(Schedule, f64), Error> {
-    let alone = primary.bytes + thread.bytes;
+    let alone = primary.bytes + thread.ordinary_bytes;
     let most_bytes = ((f64::from(alone) * GROWTH) as u32).max(alone + LEAST_GROWTH_BYTES);
     let proposer = Proposer {
         sharing,
@@ -300,15 +301,24 @@ fn learn(schedule: &Schedule, woven: &Woven, allowances: &mut Allowances) -> u32
         let cycles = targets.map(|to| schedule.edge_cycles(node, to) - schedule.pad(node, to));
         cycles.sum::<u32>() > 3
     };
-    let nodes = late().flat_map(|it| &it.0).filter(|&&it| is_far(it));
-    let far = Vec::from_iter(nodes.filter_map(|it| woven.branches.get(it)));
-    let has_learnt = far.iter().any(|&&it| !allowances.is_far[it]);
-    far.into_iter().for_each(|&it| allowances.is_far[it] = true);
-
-    let pattern = |path: &[takt_flow::Node]| path[1..].iter().find_map(|&it| woven.patterns[it]);
-    for (index, margin) in allowances.margins.iter_mut().enumerate() {
-        *margin += u32::from(!has_learnt && late().any(|it| pattern(&it.0) == Some(index)));
+    let pattern = |path: &[Node]| path[1..].iter().find_map(|&it| woven.patterns[it]);
+    let (before, mut is_cramped) = (
+        allowances.is_slow.clone(),
+        vec![false; allowances.margins.len()],
+    );
+    for (path, _) in late() {
+        let branches = path
+            .iter()
+            .filter_map(|node| Some((*node, *woven.branches.get(node)?)));
+        let unknown = Vec::from_iter(branches.filter(|it| !before[it.1]));
+        let mut slow = Vec::from_iter(unknown.iter().filter(|it| is_far(it.0)));
+        // Padding on a taken edge may have cost the other way a jump.
+        slow.extend(unknown.first().filter(|_| slow.is_empty()));
+        slow.iter().for_each(|it| allowances.is_slow[it.1] = true);
+        (pattern(path).filter(|_| slow.is_empty())).inspect(|&it| is_cramped[it] = true);
     }
+    (allowances.margins.iter_mut().zip(is_cramped))
+        .for_each(|(margin, it)| *margin += u32::from(it));
     let own = late().filter(|it| pattern(&it.0).is_none());
     own.map(|it| it.1 as u32).max().unwrap_or(0)
 }

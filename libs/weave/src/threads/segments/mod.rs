@@ -80,8 +80,8 @@ impl Link {
 pub struct Allowances {
     /// For each pattern, the wait that the most frequent instruction accepts rather than a new version.
     pub tolerances: Vec<u32>,
-    /// The branches that turned out to go far.
-    pub is_far: SecondaryMap<Position, bool>,
+    /// The branches that turned out to take a cycle more, mostly by going far.
+    pub is_slow: SecondaryMap<Position, bool>,
     /// For each pattern, the cycles that each slot leaves unused.
     pub margins: Vec<u32>,
 }

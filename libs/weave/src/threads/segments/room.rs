@@ -34,8 +34,8 @@ impl<'a> Cutter<'a> {
             } => {
                 let passed = match condition {
                     Condition::Test(test) => self.machine.fixed_cycles(Instruction::Skip(test)) + 1,
-                    Condition::Flag { .. } => 1 + u32::from(self.allowances.is_far[position]),
-                };
+                    Condition::Flag { .. } => 1,
+                } + u32::from(self.allowances.is_slow[position]);
                 (0..2)
                     .map(|way| passed + u32::from(way != likely))
                     .collect()
