@@ -279,6 +279,7 @@ impl<'a> Analyser<'a> {
             if let ((0, Some(bound)), true) = (best.rank(), is_costly) {
                 let reached = *probed.get_or_insert_with(|| {
                     let found = self.pass(entry, context, Pass::PROBE, effort, limit);
+                    spent += found.as_ref().map_or(limit, |it| it.work);
                     found.and_then(|it| it.rank().1).unwrap_or(0)
                 });
                 if bound.saturating_sub(reached) <= bound / NEGLIGIBLE {
