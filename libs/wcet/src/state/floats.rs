@@ -142,6 +142,11 @@ impl State {
             self.close_ledger();
         }
         self.heed_comparisons();
+        let is_from_frame = operands
+            .iter()
+            .copied()
+            .flatten()
+            .any(|it| it.word.is_from_frame());
         let a = match operation {
             Operation::FromInteger { is_signed } => {
                 let range = self.knowledge.range(&Value::join(operands[0]));
@@ -149,7 +154,7 @@ impl State {
                     (true, _) => range.signed(),
                     (false, (low, high)) => (low as i64, high as i64),
                 };
-                self.new_float(Set::of_integers(low, high))?
+                self.new_float(Set::of_integers(low, high), is_from_frame)?
             }
             _ => self.operand(operands[0], core, formulas),
         };
@@ -162,7 +167,7 @@ impl State {
             Operation::FromInteger { .. } => a.value.clone(),
             Operation::ToInteger { is_signed } => {
                 let (low, high) = a.set.integers(is_signed)?.into_inner();
-                Value::unknown(Range::between(4, low.into(), high.into()), false)
+                Value::unknown(Range::between(4, low.into(), high.into()), is_from_frame)
             }
             Operation::Compare(_) => {
                 let orders = Orders::between(&a.set, other.unwrap_or(&a.set)).iter();
@@ -172,7 +177,7 @@ impl State {
                 byte
             }
             _ => {
-                let float = self.new_float(operation.result(&a.set, other))?;
+                let float = self.new_float(operation.result(&a.set, other), is_from_frame)?;
                 result.insert(float).value.clone()
             }
         };
@@ -258,10 +263,10 @@ impl State {
         });
     }
 
-    fn new_float(&mut self, set: Set) -> Option<Float> {
+    fn new_float(&mut self, set: Set, is_from_frame: bool) -> Option<Float> {
         let ranges = set.bits();
         let ranges = ranges.map(|it| Range::between(4, (*it.start()).into(), (*it.end()).into()));
-        let value = Value::unknown(ranges.reduce(Range::join)?, false);
+        let value = Value::unknown(ranges.reduce(Range::join)?, is_from_frame);
         self.floats.learn(&value, set.clone());
         Some(Float { value, set })
     }

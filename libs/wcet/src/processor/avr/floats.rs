@@ -8,7 +8,7 @@ use takt_avr::{Device, Flag, Instruction, Locations, Reg, Target};
 use takt_float::{Core, Cycles, Operation, Orders, Precision::*};
 
 use super::{Avr, T, pop, push};
-use crate::domain::{Byte, Condition, Value};
+use crate::domain::{Byte, Condition, Range, Value};
 use crate::processor::{Flow, Processor};
 use crate::run::{Bytes, Machine};
 use crate::state::Routine;
@@ -164,11 +164,11 @@ impl KnownRoutine {
             operand.extend((first..first + 4).map(|index| m.byte(index)));
         }
         let is_known = |it: &Byte| m.state.knowledge.point(&it.value()).is_some();
-        let is_address = |it: &Byte| it.word.is_from_frame();
         let bytes = || operands.iter().flatten();
-        if is_affordable && bytes().all(is_known) || bytes().any(is_address) {
+        if is_affordable && bytes().all(is_known) {
             return None;
         }
+        let is_from_frame = bytes().any(|it| it.word.is_from_frame());
         let formulas = &m.around.formulas;
         let result =
             (m.state).call_routine(&self.routine, [&operands[0], &operands[1]], formulas)?;
@@ -177,7 +177,8 @@ impl KnownRoutine {
         (pushed.clone()).for_each(|_| push(m, Value::any(1).into(), false));
         pushed.for_each(|_| drop(pop(m)));
         for register in self.writes.registers().filter(|&it| it != Reg::R1) {
-            m.state.registers[register.index()] = Value::any(1).into();
+            m.state.registers[register.index()] =
+                Value::unknown(Range::full(1), is_from_frame).into();
         }
         if self.writes.contains(Flag::T) {
             m.state.registers[T] = Condition::unknown().value().into();
