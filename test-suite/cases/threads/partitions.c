@@ -11,9 +11,7 @@
 // With registers of its own, a call is the loading of its two control registers and nothing else.
 // RUN: takt-cc -mmcu=atmega328p -Os -ftakt-partition=2:4:8 %s -o %t
 // RUN: llvm-objdump -d --no-show-raw-insn --disassemble-symbols=transmit.integrated %t | FileCheck %s
-// CHECK: ldi r17
-// CHECK-NEXT: ldi r16
-// CHECK-NEXT: ret
+// CHECK: ldi r17, {{.*[[:space:]].*}}ldi r16, {{.*[[:space:]].*}}ret
 
 #include <avr/io.h>
 #include <takt.h>

@@ -15,7 +15,7 @@ const POLYNOMIAL: u32 = 0xc599;
 /// Two delimiters, the acknowledgement, the end of frame and the intermission.
 const TAIL: usize = 13;
 
-node_tests!(Node: sends_for_pid receives_for_bridge receives_for_pid);
+node_tests!(Node);
 
 /// A frame to send.
 struct Plan {
