@@ -10,12 +10,15 @@ const TWO_CYCLES: Instruction = Instruction::Jump(Target::Relative(0));
 /// Takes exactly `cycles`, and changes only what is `dead`. Where that is too little for a loop, a
 /// long delay saves up to three bytes on the stack. It never touches what is `fixed`.
 pub fn delay(cycles: u32, dead: Locations, fixed: Locations, device: Device) -> Vec<Instruction> {
-    let looped = [1, 2].into_iter().filter_map(|width| {
+    /// The shortest loop has this many words.
+    const LOOP: usize = 3;
+    let words = cycles.div_ceil(2) as usize;
+    let widths = [1, 2].into_iter().filter(|_| words > LOOP);
+    let looped = widths.filter_map(|width| {
         let (mut code, spent) = counted(cycles, width, dead, fixed, device)?;
         code.extend(delay(cycles - spent, dead, fixed, device));
         Some(code)
     });
-    let words = cycles.div_ceil(2) as usize;
     looped
         .min_by_key(Vec::len)
         .filter(|code| code.len() < words)

@@ -123,6 +123,17 @@ pub fn separate<'f>(function: Function<'f>, _: TargetMachine<'f>) -> Result<(), 
     Ok(())
 }
 
+/// The same for a block whose only code is a jump, which is about to be dropped or rewritten.
+pub fn separate_from_jump(block: Block) {
+    let instructions = block.instructions();
+    let stays = |&it: &Instruction| {
+        is_code(it) && it.size() > 0 && (!it.properties().branch || it.properties().conditional_branch)
+    };
+    if !instructions.iter().any(stays) && instructions.into_iter().any(is_mark) {
+        block.before_terminators().volatile_assembly("nop", &[]);
+    }
+}
+
 fn is_only_fallen_into<'f>(block: Block<'f>, previous: Block<'f>) -> bool {
     let instructions = previous.instructions();
     let may_jump = |it: &Instruction<'f>| {

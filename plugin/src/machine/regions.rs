@@ -3,6 +3,10 @@
 //! A note is a comment in inline assembly that is convergent and has side effects, so LLVM neither
 //! copies nor moves it, as it may a block or its metadata.
 
+use cranelift_entity::SecondaryMap;
+use takt_avr::balance::reverse_postorder;
+use takt_flow::{Graph, Node};
+
 use super::marks::comment_sign;
 use crate::bridge::ir::{Builder, Value};
 use crate::bridge::machine::Instruction;
@@ -12,7 +16,7 @@ const TAG: &str = " takt-region ";
 /// The time of a loop's iteration is its *period*. Loops are numbered within their function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Note {
-    /// All ways from here to the next hub must take the same time.
+    /// All ways from here to its hub must take the same time. Such pairs may nest.
     Gate,
     Hub,
     /// Every iteration of the loop passes here.
@@ -23,6 +27,34 @@ pub enum Note {
         id: u32,
         periods: u32,
     },
+}
+
+/// How a block lies among the regions.
+#[derive(Clone, Copy)]
+pub struct Nesting {
+    /// Its branch, if it has one, is padded.
+    pub ends_inside: bool,
+    /// One region holds all of it.
+    pub stays_inside: bool,
+}
+
+impl Nesting {
+    /// For each block that can be reached, given the notes of each in their order.
+    pub fn of(graph: &Graph, notes: impl Fn(Node) -> Vec<Note>) -> Vec<(Node, Self)> {
+        let mut depths = SecondaryMap::<Node, u32>::new();
+        let nesting = |node: Node| {
+            let (mut depth, mut least) = (depths[node], depths[node]);
+            for note in notes(node) {
+                depth += u32::from(note == Note::Gate);
+                depth = depth.saturating_sub((note == Note::Hub).into());
+                least = least.min(depth);
+            }
+            graph.successors(node).iter().for_each(|&to| depths[to] = depth);
+            let (ends_inside, stays_inside) = (depth > 0, least > 0);
+            (node, Self { ends_inside, stays_inside })
+        };
+        reverse_postorder(graph).into_iter().map(nesting).collect()
+    }
 }
 
 impl Note {
@@ -58,13 +90,15 @@ impl Note {
         call.set_call_effects_hidden();
     }
 
-    pub fn is(instruction: Value) -> bool {
-        let assembly = instruction.called().and_then(Value::as_assembly);
-        assembly.is_some_and(|(text, _)| text.contains(TAG))
+    pub fn of(instruction: Value) -> Option<Self> {
+        Self::parse(&instruction.called()?.as_assembly()?.0)
     }
 
     pub fn at(instruction: Instruction) -> Option<Self> {
-        let text = instruction.inline_assembly()?.text;
+        Self::parse(&instruction.inline_assembly()?.text)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
         Some(
             match Vec::from_iter(text.split_once(TAG)?.1.split(' '))[..] {
                 ["gate"] => Self::Gate,

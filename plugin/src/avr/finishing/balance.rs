@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use takt_avr::balance::{self, Piece};
 use takt_avr::padding::{self, Countdown};
 use takt_avr::{Device, Locations};
@@ -17,7 +17,7 @@ use super::registers::Registers;
 use crate::bridge::ir::TargetMachine;
 use crate::bridge::machine::{Block, Function, Instruction, Operand};
 use crate::error::Error;
-use crate::machine::regions::Note;
+use crate::machine::regions::{Nesting, Note};
 use crate::machine::{PADDED, marks};
 use crate::single_path::routine_cycles;
 use crate::target::Target;
@@ -35,8 +35,6 @@ struct Detail<'f> {
     unknown: Vec<Instruction<'f>>,
     calls: Vec<Instruction<'f>>,
     notes: Vec<(Note, Instruction<'f>)>,
-    /// Only a bound that is too small leads here, so its time does not matter.
-    is_overrun: bool,
     /// What it reads before writing, and what it is sure to write.
     reads: Locations,
     writes: Locations,
@@ -83,7 +81,7 @@ pub fn pad_branches<'f>(
     }
     let fixed = crate::avr::reserve::fixed(function.ir());
     let has_long_jumps = reader.target.has("jmpcall");
-    let plan = balance::balance(&blocks, reader.device, fixed, has_long_jumps);
+    let plan = balance::balance(&mut blocks, reader.device, fixed, has_long_jumps);
     for (note, countdown, header) in countdowns {
         let period = header.map_or(countdown.least_period(), |it| plan.periods[it]);
         let code = countdown.code(period, fixed, reader.device);
@@ -96,8 +94,12 @@ pub fn pad_branches<'f>(
         .iter()
         .flat_map(|&it| &details[it].calls)
         .for_each(|&call| fix_length(call));
-    for (node, pieces) in &plan.code {
-        write(node, pieces, &hosts, &details[node], reader.device);
+    rearrange(&plan, &blocks, &hosts);
+    for (node, detail) in &mut details {
+        if plan.reversed.contains(node) {
+            detail.branch = opposite(detail.branch);
+        }
+        write(node, &plan.code[node], &hosts, detail, reader.device);
     }
     // Last, so that they come before any delay at the start of their blocks.
     let far = plan
@@ -122,6 +124,7 @@ impl<'f> Reader<'f> {
         let (mut block, mut detail) = (balance::Block::default(), Detail::default());
         let following = Node::new(self.nodes[&host].index() + 1);
         let mut may_be_skipped = false;
+        marks::separate_from_jump(host);
         for instruction in host.instructions() {
             let (name, properties) = (instruction.name(), instruction.properties());
             if properties.meta {
@@ -139,7 +142,7 @@ impl<'f> Reader<'f> {
                     .notes
                     .extend(Note::at(instruction).map(|note| (note, instruction)));
                 detail.calls.extend(properties.call.then_some(instruction));
-                detail.is_overrun |= matches!(marks::at(instruction), Some(Mark::Overrun { .. }));
+                block.is_overrun |= matches!(marks::at(instruction), Some(Mark::Overrun { .. }));
                 match self.cycles(instruction) {
                     Some(cycles) => block.cycles += cycles,
                     None => detail.unknown.push(instruction),
@@ -165,9 +168,6 @@ impl<'f> Reader<'f> {
         }
         if block.taken.is_some() && (block.next.is_none() || block.next == block.taken) {
             block.next = block.taken.take();
-        } else if block.taken == Some(following) {
-            std::mem::swap(&mut block.taken, &mut block.next);
-            detail.branch = opposite(detail.branch);
         }
         Ok((block, detail))
     }
@@ -262,6 +262,21 @@ impl<'f> Reader<'f> {
     }
 }
 
+/// Gives the blocks the order and the edges of the plan. Those that it does not reach come last.
+fn rearrange(plan: &balance::Plan, blocks: &balance::Blocks, hosts: &PrimaryMap<Node, Block>) {
+    for host in hosts.values() {
+        let successors = host.successors().into_iter();
+        successors.for_each(|to| host.remove_successor(to));
+    }
+    for &node in &plan.order {
+        let successors = blocks[node].successors();
+        successors.for_each(|to| hosts[node].add_successor(hosts[to]));
+    }
+    for pair in plan.order.windows(2) {
+        hosts[pair[1]].place_after(hosts[pair[0]]);
+    }
+}
+
 fn opposite(branch: &str) -> &'static str {
     opcodes::opposite_branch(branch).expect("it tests a flag")
 }
@@ -284,22 +299,15 @@ fn live_at_start(graph: &Graph, details: &PrimaryMap<Node, Detail>) -> PrimaryMa
 /// Times the edges between each gate and its hub. Gives the blocks that only some of them pass.
 fn find_regions(
     graph: &Graph,
-    blocks: &mut PrimaryMap<Node, balance::Block>,
+    blocks: &mut balance::Blocks,
     details: &PrimaryMap<Node, Detail>,
 ) -> Vec<Node> {
-    let (mut entered, mut inside) = (EntitySet::new(), Vec::new());
-    for node in balance::reverse_postorder(graph) {
-        let detail = &details[node];
-        let mut notes = detail.notes.iter().map(|&(note, _)| note);
-        let last = notes.rfind(|note| matches!(note, Note::Gate | Note::Hub));
-        if last.map_or(entered.contains(node), |note| note == Note::Gate) {
-            graph
-                .successors(node)
-                .iter()
-                .for_each(|&next| _ = entered.insert(next));
-            blocks[node].is_timed = !detail.is_overrun;
-            inside.extend((last.is_none() && !detail.is_overrun).then_some(node));
-        }
+    let notes = |node: Node| Vec::from_iter(details[node].notes.iter().map(|&(note, _)| note));
+    let mut inside = Vec::new();
+    for (node, nesting) in Nesting::of(graph, notes) {
+        let block = &mut blocks[node];
+        block.is_timed = nesting.ends_inside && !block.is_overrun;
+        inside.extend((nesting.stays_inside && !block.is_overrun).then_some(node));
     }
     inside
 }

@@ -61,6 +61,12 @@ impl<'f> Block<'f> {
         unsafe { ffi::takt_mb_move_before(self.raw, other.raw) }
     }
 
+    /// Changes the layout and nothing else, so the caller has to mend the jumps.
+    pub fn place_after(self, other: Self) {
+        assert!(self != other);
+        unsafe { ffi::takt_mb_place_after(self.raw, other.raw) }
+    }
+
     pub fn add_successor(self, successor: Self) {
         unsafe { ffi::takt_mb_add_successor(self.raw, successor.raw) }
     }

@@ -312,6 +312,8 @@ void takt_mb_move_before(MachineBasicBlock *B, MachineBasicBlock *Other) {
     End->updateTerminator(Next);
 }
 
+void takt_mb_place_after(MachineBasicBlock *B, MachineBasicBlock *Other) { B->moveAfter(Other); }
+
 void takt_mb_add_successor(MachineBasicBlock *B, MachineBasicBlock *Successor) {
   B->addSuccessor(Successor);
 }

@@ -19,7 +19,7 @@ pub fn add<'m>(function: Function<'m>, target: &Target<'m>) {
     let is_dear = |&it: &Value<'m>| {
         let is_operation = !it.ty().is_void() || it.is(Opcode::Call);
         let stays = !is_operation || it.is(Opcode::Phi) || it.is(Opcode::Alloca);
-        !stays && !Note::is(it) && costs::of(it, target).is_none()
+        !stays && Note::of(it).is_none() && costs::of(it, target).is_none()
     };
     for instruction in Vec::from_iter(function.instructions().into_iter().filter(is_dear)) {
         let after = Builder::before(instruction.next().expect("a terminator has no value"));

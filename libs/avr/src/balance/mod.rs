@@ -4,34 +4,49 @@
 //! the difference as a delay. The back edges to a header are made equal among themselves, which gives
 //! the loop a *period*. Padding moves code, which may put a branch out of reach, and a longer branch
 //! takes longer. So this also chooses the form of every branch, and repeats until none has to grow.
+//! [`layout`] finds the order of blocks for which all that comes out fastest.
 
-use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+mod layout;
+
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use takt_flow::{Graph, Node};
 
 use crate::{Device, Instruction, Locations, padding};
+use layout::Layout;
 
 /// In bytes from the next instruction.
 const BRANCH_REACH: std::ops::RangeInclusive<i64> = -128..=126;
 const JUMP_REACH: std::ops::RangeInclusive<i64> = -4096..=4094;
 
-/// A block without the branch and the jump that end it. Nodes are numbered in layout order.
+/// A block without the branch and the jump that end it. Nodes are numbered in the order that the
+/// search for a layout starts from.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub cycles: u32,
     /// At least its size.
     pub bytes: u32,
-    /// Where its branch goes. That is not the block after it.
+    /// Where its branch goes.
     pub taken: Option<Node>,
     /// Where control goes otherwise.
     pub next: Option<Node>,
     pub returns: bool,
     /// Whether the edges from it have to arrive on time. Others get no delay, and none waits for them.
     pub is_timed: bool,
+    /// Only a bound that is too small leads here, so its time does not matter.
+    pub is_overrun: bool,
     /// The headers of the loops that were left before it, each with the periods to add to its time.
     pub repeats: Vec<(Node, u32)>,
     /// What a delay before it may change.
     pub dead: Locations,
 }
+
+impl Block {
+    pub fn successors(&self) -> impl Iterator<Item = Node> + use<> {
+        self.taken.into_iter().chain(self.next)
+    }
+}
+
+pub type Blocks = PrimaryMap<Node, Block>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -79,58 +94,55 @@ enum Side {
 type Slack = [u32; 2];
 
 pub struct Plan {
-    /// The new code of each block.
-    pub code: PrimaryMap<Node, Vec<Piece>>,
+    /// The blocks that are still reached, in their new order.
+    pub order: Vec<Node>,
+    /// The new code of each.
+    pub code: SecondaryMap<Node, Vec<Piece>>,
+    /// Those whose pieces mean by "the branch" the opposite of the one that they had.
+    pub reversed: EntitySet<Node>,
     /// By the header of each loop whose blocks are timed.
     pub periods: SecondaryMap<Node, u32>,
 }
 
-struct Balancer<'a> {
-    blocks: &'a PrimaryMap<Node, Block>,
-    order: Vec<Node>,
-    forms: SecondaryMap<Node, Form>,
-    device: Device,
-    fixed: Locations,
-}
-
-/// Without `has_long_jumps`, a short jump reaches everywhere.
-pub fn balance(
-    blocks: &PrimaryMap<Node, Block>,
+struct Problem<'a> {
+    blocks: &'a Blocks,
+    /// In reverse postorder.
+    flow: Vec<Node>,
     device: Device,
     fixed: Locations,
     has_long_jumps: bool,
-) -> Plan {
-    let mut balancer = Balancer {
+}
+
+struct Balancer<'a> {
+    problem: &'a Problem<'a>,
+    order: &'a [Node],
+    following: SecondaryMap<Node, Option<Node>>,
+    reversed: EntitySet<Node>,
+    forms: SecondaryMap<Node, Form>,
+}
+
+/// Without `has_long_jumps`, a short jump reaches everywhere. The edges of `blocks` may change.
+pub fn balance(blocks: &mut Blocks, device: Device, fixed: Locations, has_long_jumps: bool) -> Plan {
+    layout::bypass_jumps(blocks);
+    let problem = Problem {
         blocks,
-        order: reverse_postorder(&graph(blocks)),
-        forms: SecondaryMap::new(),
+        flow: reverse_postorder(&graph(blocks)),
         device,
         fixed,
+        has_long_jumps,
     };
-    let mut periods = SecondaryMap::new();
-    loop {
-        // A period depends on those of the loops inside it.
-        let (slack, found) = balancer.slack(&periods);
-        if std::mem::replace(&mut periods, found) != periods {
-            continue;
-        }
-        let code = blocks.keys().map(|node| balancer.pieces(node, slack[node]));
-        let mut code: PrimaryMap<Node, _> = code.collect();
-        for node in blocks.keys() {
-            if let Branch::Aside(host) = balancer.forms[node].branch {
-                code[host].push(Piece::Label(node));
-                code[host].extend(balancer.leave(node, Side::Taken, slack[node]));
-            }
-        }
-        if !balancer.grow(&code, &slack, has_long_jumps) {
-            return Plan { code, periods };
-        }
+    let layout = layout::best(&problem);
+    let (Balancer { reversed, .. }, code, periods) = Balancer::settled(&problem, &layout);
+    Plan {
+        order: layout.order,
+        code,
+        reversed,
+        periods,
     }
 }
 
-pub fn graph(blocks: &PrimaryMap<Node, Block>) -> Graph {
-    let successors = |block: &Block| block.taken.into_iter().chain(block.next).collect();
-    Graph::new(blocks.values().map(successors))
+pub fn graph(blocks: &Blocks) -> Graph {
+    Graph::new(blocks.values().map(|it| it.successors().collect()))
 }
 
 /// The nodes that can be reached. Only an edge that closes a cycle goes backward.
@@ -149,16 +161,73 @@ pub fn reverse_postorder(graph: &Graph) -> Vec<Node> {
     order
 }
 
-impl Balancer<'_> {
+impl<'a> Balancer<'a> {
+    fn new(problem: &'a Problem, layout: &'a Layout) -> Self {
+        let (mut following, mut reversed) = (SecondaryMap::new(), layout.reversed.clone());
+        for pair in layout.order.windows(2) {
+            let (node, after) = (pair[0], Some(pair[1]));
+            following[node] = after;
+            if problem.blocks[node].taken == after {
+                reversed.insert(node);
+            } else if problem.blocks[node].next == after {
+                reversed.remove(node);
+            }
+        }
+        Self {
+            problem,
+            order: &layout.order,
+            following,
+            reversed,
+            forms: SecondaryMap::new(),
+        }
+    }
+
+    /// With its final forms, and the code and the periods that they give.
+    fn settled(
+        problem: &'a Problem,
+        layout: &'a Layout,
+    ) -> (Self, SecondaryMap<Node, Vec<Piece>>, SecondaryMap<Node, u32>) {
+        let (mut balancer, mut periods) = (Self::new(problem, layout), SecondaryMap::new());
+        loop {
+            // A period depends on those of the loops inside it.
+            let (slack, found) = balancer.slack(&periods);
+            if std::mem::replace(&mut periods, found) != periods {
+                continue;
+            }
+            let mut code = SecondaryMap::new();
+            for &node in &layout.order {
+                code[node] = balancer.pieces(node, slack[node]);
+            }
+            for &node in &layout.order {
+                if let Branch::Aside(host) = balancer.forms[node].branch {
+                    code[host].push(Piece::Label(node));
+                    code[host].extend(balancer.leave(node, Side::Taken, slack[node]));
+                }
+            }
+            if !balancer.grow(&code, &slack) {
+                return (balancer, code, periods);
+            }
+        }
+    }
+
+    /// Where its branch goes in this layout, and where control goes otherwise.
+    fn targets(&self, node: Node) -> (Option<Node>, Option<Node>) {
+        let Block { taken, next, .. } = self.problem.blocks[node];
+        match self.reversed.contains(node) {
+            true => (next, taken),
+            false => (taken, next),
+        }
+    }
+
     fn sides(&self, node: Node) -> impl Iterator<Item = (Side, Node)> + use<> {
-        let Block { taken, next, .. } = self.blocks[node];
+        let (taken, next) = self.targets(node);
         let taken = taken.map(|to| (Side::Taken, to));
         taken.into_iter().chain(next.map(|to| (Side::Next, to)))
     }
 
     /// Of the branch and the jump.
     fn cycles(&self, node: Node, side: Side) -> u32 {
-        let (block, form) = (&self.blocks[node], self.forms[node]);
+        let (block, form) = (&self.problem.blocks[node], self.forms[node]);
         let jump = 2 + u32::from(form.is_long[side as usize]);
         match side {
             Side::Taken => match form.branch {
@@ -175,7 +244,7 @@ impl Balancer<'_> {
     }
 
     fn falls_through(&self, node: Node) -> bool {
-        self.blocks[node].next == Some(Node::new(node.index() + 1))
+        self.targets(node).1 == self.following[node]
     }
 
     /// Also gives the periods that follow from these.
@@ -185,9 +254,9 @@ impl Balancer<'_> {
     ) -> (SecondaryMap<Node, Slack>, SecondaryMap<Node, u32>) {
         let (mut start, mut again) = (SecondaryMap::new(), SecondaryMap::new());
         let (mut passed, mut arrivals) = (EntitySet::new(), Vec::new());
-        for &node in &self.order {
+        for &node in &self.problem.flow {
             passed.insert(node);
-            let block = &self.blocks[node];
+            let block = &self.problem.blocks[node];
             let repeats = block.repeats.iter();
             let repeated: u32 = repeats
                 .map(|&(header, times)| times * periods[header])
@@ -211,8 +280,9 @@ impl Balancer<'_> {
     }
 
     fn delay(&self, cycles: u32, before: Node) -> Option<Piece> {
-        let dead = self.blocks[before].dead;
-        (cycles > 0).then(|| Piece::Delay(padding::delay(cycles, dead, self.fixed, self.device)))
+        let Problem { fixed, device, .. } = *self.problem;
+        let dead = self.problem.blocks[before].dead;
+        (cycles > 0).then(|| Piece::Delay(padding::delay(cycles, dead, fixed, device)))
     }
 
     /// The delay and the jump on one side of a block.
@@ -231,7 +301,7 @@ impl Balancer<'_> {
 
     fn pieces(&self, node: Node, slack: Slack) -> Vec<Piece> {
         let mut pieces = vec![Piece::Body];
-        match (self.blocks[node].taken, self.forms[node].branch) {
+        match (self.targets(node).0, self.forms[node].branch) {
             (None, _) => {}
             (Some(to), Branch::Direct) => pieces.push(Piece::Branch(to)),
             (_, Branch::Aside(_)) => pieces.push(Piece::BranchAside),
@@ -248,17 +318,16 @@ impl Balancer<'_> {
     /// Makes room for the delays, and lengthens what does not reach. Says whether anything changed.
     fn grow(
         &mut self,
-        code: &PrimaryMap<Node, Vec<Piece>>,
+        code: &SecondaryMap<Node, Vec<Piece>>,
         slack: &SecondaryMap<Node, Slack>,
-        has_long_jumps: bool,
     ) -> bool {
         let (mut starts, mut labels) = (SecondaryMap::new(), SecondaryMap::new());
         // The places that control never falls into, and every piece, each with its end.
         let (mut gaps, mut placed, mut address) = (Vec::new(), Vec::new(), 0);
-        for (node, pieces) in code {
-            let block = &self.blocks[node];
+        for &node in self.order {
+            let block = &self.problem.blocks[node];
             starts[node] = address;
-            for piece in pieces {
+            for piece in &code[node] {
                 address += match piece {
                     Piece::Delay(code) => 2 * code.len() as i64,
                     Piece::Body => block.bytes.into(),
@@ -293,9 +362,9 @@ impl Balancer<'_> {
                     self.forms[node].branch = Branch::Over;
                 }
                 Piece::Jump { from, to }
-                    if has_long_jumps && !JUMP_REACH.contains(&(starts[to] - end)) =>
+                    if self.problem.has_long_jumps && !JUMP_REACH.contains(&(starts[to] - end)) =>
                 {
-                    let side = usize::from(self.blocks[from].next == Some(to));
+                    let side = usize::from(self.targets(from).1 == Some(to));
                     self.forms[from].is_long[side] = true;
                 }
                 _ => continue,
