@@ -29,18 +29,28 @@ const MAX_PATHS: usize = 48;
 /// How many operations may be evaluated in all, counting each path's.
 const MAX_WORK: usize = 200_000;
 
-/// How often the header can run each time that the loop is entered, if that is at most `limit`.
-pub fn max_header_runs(program: &Loop, limit: u32) -> Option<u32> {
+/// What a loop can do each time that it is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Runs {
+    /// How often the header can run.
+    pub header: u32,
+    /// No block after this one is reached in the last of those runs.
+    pub last_block: usize,
+}
+
+/// `None` unless the header runs at most `limit` times.
+pub fn max_runs(program: &Loop, limit: u32) -> Option<Runs> {
     let mut run = Run {
         program,
         carried: program.carried(),
         work_left: MAX_WORK,
+        last_block: Loop::PREHEADER,
     };
     let entered = run.paths_to_header(Loop::PREHEADER, vec![State::new(program)])?;
     let mut at_header = summary::by_signs(entered, &run.carried, program);
     for runs in 0..limit {
         if at_header.is_empty() {
-            return Some(runs);
+            return Some(run.result(runs));
         }
         let repeated = run.paths_to_header(Loop::HEADER, at_header.clone())?;
         let next = summary::by_signs(repeated, &run.carried, program);
@@ -49,16 +59,25 @@ pub fn max_header_runs(program: &Loop, limit: u32) -> Option<u32> {
         }
         at_header = next;
     }
-    at_header.is_empty().then_some(limit)
+    at_header.is_empty().then(|| run.result(limit))
 }
 
 struct Run<'p> {
     program: &'p Loop,
     carried: Vec<Value>,
     work_left: usize,
+    /// The last that any path has reached in the latest run.
+    last_block: usize,
 }
 
 impl Run<'_> {
+    fn result(&self, header: u32) -> Runs {
+        Runs {
+            header,
+            last_block: self.last_block,
+        }
+    }
+
     /// The states in which the header is next reached from `start`. `None` when the work runs out.
     fn paths_to_header(&mut self, start: usize, states: Vec<State>) -> Option<Vec<State>> {
         let mut arrivals = vec![Vec::new(); self.program.blocks.len()];
@@ -66,6 +85,9 @@ impl Run<'_> {
         let mut at_header = Vec::new();
         for (index, block) in self.program.blocks.iter().enumerate().skip(start) {
             let mut states = self.thinned(std::mem::take(&mut arrivals[index]))?;
+            if !states.is_empty() {
+                self.last_block = index;
+            }
             for &value in &block.values {
                 let stepped = states
                     .into_iter()

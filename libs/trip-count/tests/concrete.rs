@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use takt_trip_count::Sign::{self, Signed, Unsigned};
 use takt_trip_count::{
-    Binary, Bits, Edge, Interval, Loop, Operation, Relation, Value, max_header_runs,
+    Binary, Bits, Edge, Interval, Loop, Operation, Relation, Runs, Value, max_runs,
 };
 
 const BINARIES: [Binary; 13] = [
@@ -78,7 +78,7 @@ fn execute(program: &Loop, block: usize, bits: &mut [u64], rng: &mut Rng) -> Opt
 }
 
 /// How often the header runs on one random input, up to `limit` or a division by zero.
-fn header_runs(program: &Loop, limit: u32, rng: &mut Rng) -> u32 {
+fn concrete_runs(program: &Loop, limit: u32, rng: &mut Rng) -> Runs {
     let mut bits = vec![0; program.values().count()];
     let (mut block, mut runs) = (Loop::PREHEADER, 0);
     while runs < limit && execute(program, block, &mut bits, rng).is_some() {
@@ -93,7 +93,10 @@ fn header_runs(program: &Loop, limit: u32, rng: &mut Rng) -> u32 {
         block = edge.to;
         runs += u32::from(block == Loop::HEADER);
     }
-    runs
+    Runs {
+        header: runs,
+        last_block: block,
+    }
 }
 
 struct Generator {
@@ -202,7 +205,11 @@ fn a_computed_result_is_never_ruled_out() {
                 Some((result, bits[result.index()])),
                 &[],
             );
-            assert_eq!(max_header_runs(&g.program, 1), Some(1), "seed {seed}");
+            assert_eq!(
+                max_runs(&g.program, 1).map(|it| it.header),
+                Some(1),
+                "seed {seed}"
+            );
         }
     }
 }
@@ -227,11 +234,17 @@ fn no_run_exceeds_the_bound() {
             let stays = g.condition(block);
             g.edge(block, Loop::HEADER, Some((stays, 1)), &phis);
         }
-        if let Some(bound) = max_header_runs(&g.program, LIMIT) {
-            let runs = (0..60).map(|_| header_runs(&g.program, LIMIT + 1, &mut g.rng));
-            let most = runs.max().unwrap_or(0);
-            assert!(most <= bound, "seed {seed}: {most} runs, bound {bound}");
-            repeating_and_bounded += u32::from(most > 2);
+        if let Some(bound) = max_runs(&g.program, LIMIT) {
+            let runs = (0..60).map(|_| concrete_runs(&g.program, LIMIT + 1, &mut g.rng));
+            let most = runs
+                .map(|it| (it.header, it.last_block))
+                .max()
+                .unwrap_or_default();
+            assert!(
+                most <= (bound.header, bound.last_block),
+                "seed {seed}: {most:?}, bound {bound:?}"
+            );
+            repeating_and_bounded += u32::from(most.0 > 2);
         }
     }
     assert!(repeating_and_bounded > 30, "{repeating_and_bounded}");

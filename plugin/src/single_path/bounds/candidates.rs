@@ -134,12 +134,16 @@ fn simulated<'m>(
     analyses: &Analyses<'m>,
     limit: u128,
 ) -> Option<Bound> {
-    let runs = simulate::header_runs(body, id, analyses, limit as u32)?
-        .max(1)
-        .into();
+    let (runs, last) = simulate::header_runs(body, id, analyses, limit as u32)?;
+    let (shape, latch) = (&body.shape, body.shape.frame(id).latch);
+    let unreached = shape
+        .spine(id)
+        .into_iter()
+        .find(|&it| shape.position(it) > shape.position(last));
+    let early = unreached.and_then(|it| after_exits(body, id, it));
     Some(Bound {
-        node: after_exits(body, id, body.shape.frame(id).latch)?,
-        runs,
+        node: early.or_else(|| after_exits(body, id, latch))?,
+        runs: runs.max(1).into(),
         stated: None,
     })
 }

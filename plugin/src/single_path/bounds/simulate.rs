@@ -25,12 +25,13 @@ const DEEPEST_OUTSIDE: usize = 4;
 const NEAREST_TESTS: usize = 3;
 
 /// How often the header can run each time that the loop is entered, if that is at most `limit`.
+/// With it comes the last node that the last of those runs may reach.
 pub fn header_runs<'m>(
     body: &Body<'m>,
     id: LoopId,
     analyses: &Analyses<'m>,
     limit: u32,
-) -> Option<u32> {
+) -> Option<(u32, Node)> {
     let shape = &body.shape;
     let frame = shape.frame(id);
     let mut nodes = Some(&shape.loops[id].nodes)
@@ -71,7 +72,8 @@ pub fn header_runs<'m>(
     tests
         .take(NEAREST_TESTS)
         .for_each(|(test, outcome)| lifter.assume(test, outcome));
-    plain::max_header_runs(&lifter.program, limit)
+    let runs = plain::max_runs(&lifter.program, limit)?;
+    Some((runs.header, nodes[runs.last_block]))
 }
 
 /// The condition that alone leads to `block`, and its value there.
