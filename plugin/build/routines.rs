@@ -78,7 +78,6 @@ fn assembly_table(device: &str) -> String {
 
 /// From the assembler's listing, since an object file leaves even branches to the linker.
 fn machine_code(text: &str, device: &str) -> Vec<u8> {
-    const BRNE: u16 = 0xf401;
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let source = out.join("routine.s");
     fs::write(&source, text).expect("OUT_DIR is writable");
@@ -86,20 +85,43 @@ fn machine_code(text: &str, device: &str) -> Vec<u8> {
         .args(["-cc1as", "-triple", "avr", "-target-cpu", device])
         .args(["-filetype", "asm", "-show-encoding", "-o", "-"])
         .arg(source));
-    let (mut code, mut labels) = (Vec::new(), HashMap::new());
+    let (mut code, mut labels, mut transfers) = (Vec::new(), HashMap::new(), Vec::new());
     for line in listing.lines().map(str::trim) {
         if let Some(label) = line.strip_suffix(':') {
             labels.insert(label, code.len());
-        } else if let ["brne", label, ..] = Vec::from_iter(line.split_whitespace())[..] {
-            let words = ((code.len() - labels[label]) / 2 + 1) as u16;
-            code.extend((BRNE | (words.wrapping_neg() & 0x7f) << 3).to_le_bytes());
-        } else if let Some((_, bytes)) = line.split_once("encoding: [") {
-            let byte = |text: &str| u8::from_str_radix(text.strip_prefix("0x")?, 16).ok();
-            let bytes = bytes.trim_end_matches(']').split(',').map(byte);
-            code.extend(bytes.map(|it| it.expect("a routine's only fixups are in `brne`")));
+        } else if let Some((instruction, bytes)) = line.split_once("encoding: [") {
+            if bytes.contains('A') {
+                let words = Vec::from_iter(instruction.split_whitespace());
+                transfers.push((code.len(), words[0] == "rjmp", words[1]));
+            }
+            code.extend(bytes.trim_end_matches(']').split(',').map(listed_byte));
         }
     }
+    for (at, is_jump, label) in transfers {
+        let words = (labels[label] as i32 - at as i32) / 2 - 1;
+        assert!(
+            is_jump || (-64..64).contains(&words),
+            "{label} is out of reach"
+        );
+        let field = if is_jump {
+            words & 0xfff
+        } else {
+            (words & 0x7f) << 3
+        };
+        code[at] |= field as u8;
+        code[at + 1] |= (field >> 8) as u8;
+    }
     code
+}
+
+/// The listing gives the bits of a distance as `A`. They count as zero.
+fn listed_byte(text: &str) -> u8 {
+    let byte = match text.split_at_checked(2) {
+        Some(("0x", digits)) => u8::from_str_radix(digits, 16),
+        Some(("0b", digits)) => u8::from_str_radix(&digits.replace('A', "0"), 2),
+        _ => text.replace('A', "0").parse(),
+    };
+    byte.expect("a routine's only fixups are in branches and jumps")
 }
 
 /// Macros outlive a piece of inline assembly, so each piece removes those that it defined.

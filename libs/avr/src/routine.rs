@@ -1,7 +1,7 @@
-//! The time and the registers of a routine that branches only on its own loop counters.
+//! The time and the registers of a routine whose paths are all equally long.
 
 use crate::{
-    BinaryOp, Core, Device, Flag, ImmediateOp, Instruction, Locations, Reg, UnaryOp, decode,
+    BinaryOp, Core, Device, Flag, ImmediateOp, Instruction, Locations, Reg, Target, UnaryOp, decode,
 };
 
 /// What is known of the registers and flags, which need only be enough for counters.
@@ -12,8 +12,8 @@ struct Known {
     z: Option<bool>,
 }
 
-/// The cycles of `code` from its start through its return, given that r1 is zero. A skip may only
-/// guard an instruction of one cycle. `None` if they cannot be told.
+/// The cycles of `code` from its start through its return, given that r1 is zero. Where input
+/// decides, it passes a branch and runs what a skip guards. `None` if they cannot be told.
 pub fn cycles(code: &[u8], device: Device) -> Option<u32> {
     const MOST: u32 = 1 << 16;
     let mut known = Known::default();
@@ -24,20 +24,16 @@ pub fn cycles(code: &[u8], device: Device) -> Option<u32> {
         at += instruction.size() as usize;
         cycles += instruction.cycles(device)?;
         match instruction {
-            _ if is_guarded && !instruction.is_skippable() => return None,
             Instruction::Ret => return Some(cycles),
-            Instruction::Branch {
-                flag: Flag::Z,
-                set,
-                offset,
-            } => {
-                if known.z? == set {
+            Instruction::Branch { flag, set, offset } => {
+                if flag == Flag::Z && known.z == Some(set) {
                     (at, cycles) = (at.checked_add_signed(offset.into())?, cycles + 1);
                 }
             }
-            Instruction::Branch { .. } | Instruction::Jump(_) | Instruction::Call(_) => {
-                return None;
+            Instruction::Jump(Target::Relative(offset)) => {
+                at = at.checked_add_signed(offset.into())?
             }
+            Instruction::Jump(_) | Instruction::Call(_) => return None,
             _ => known.run(instruction, is_guarded),
         }
         is_guarded = matches!(instruction, Instruction::Skip(_));

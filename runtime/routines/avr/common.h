@@ -2,7 +2,8 @@
  *
  * `ROUTINE name` starts one, which replaces the portable routine of that name. It follows the C calling convention:
  * it may change r0, r18 to r27, r30, r31 and the flags, and leaves r1 zero. It branches only on its loop counters, and
- * a skip guards only a one-cycle instruction, so that skipping and running it take the same time.
+ * a skip guards only a one-cycle instruction, so that skipping and running it take the same time. A routine
+ * `name_padded` replaces `name` in padded code, and may branch on input as long as all its paths are equally long.
  *
  * Idioms: `sbc x, x` turns the carry into a mask; `cpi x, 1` sets the carry if x is zero, `cp zero, x` if it is not;
  * `clr`, `eor`, `mov`, `inc` and `dec` leave the carry alone. */

@@ -22,6 +22,20 @@
     adc \exponent, zero
 .endm
 
+/* Sets the carry if a has the larger magnitude, and gives b the sign of a; bit 7 of `differ` says whether that changed
+ * it. In a tie the positive operand counts as larger, so that x - x is +0. */
+.macro compare_magnitudes differ
+    mov \differ, a3
+    eor \differ, b3
+    andi \differ, 0x80
+    eor b3, \differ
+    cpi a3, 0x80
+    cpc b0, a0
+    cpc b1, a1
+    cpc b2, a2
+    cpc b3, a3
+.endm
+
 /* Takes both operands of a product or quotient apart. Bits 3 and 2 of `classes` tell whether a and b are NaNs,
  * bits 1 and 0 whether they are NaNs or infinite. */
 .macro split_factors classes, scratch

@@ -9,16 +9,8 @@
 #define places xh
 
 ROUTINE add_f32
-    /* Put the larger magnitude in a. In a tie the positive operand counts as larger, so that x - x is +0. */
-    mov subtract, a3
-    eor subtract, b3
-    andi subtract, 0x80
-    eor b3, subtract
-    cpi a3, 0x80
-    cpc b0, a0
-    cpc b1, a1
-    cpc b2, a2
-    cpc b3, a3
+    /* Put the larger magnitude in a. */
+    compare_magnitudes subtract
     sbc r0, r0
     movw zl, b0
     if_clear r0, 0, movw b0, a0

@@ -27,6 +27,7 @@ static uint32_t one_nan(uint32_t x) { return (x & 0x7fffffff) > 0x7f800000 ? 0x7
 static uint32_t bits(float x) { return one_nan(__builtin_bit_cast(uint32_t, x)); }
 
 ROUTINE_OF(float, add, float, a + b)
+TAKT_CONSTANT_TIME static float add_padded(float a, float b) { return a + b; }
 ROUTINE_OF(float, multiply, float, a * b)
 ROUTINE_OF(float, divide, float, a / b)
 ROUTINE_OF(float, root, float, __builtin_sqrtf(a))
@@ -43,6 +44,7 @@ static void check_floats(void) {
   uint32_t a = random_float(32, random_word()), b = random_float(32, a);
   float x = __builtin_bit_cast(float, a), y = __builtin_bit_cast(float, b);
   EXPECT(bits(add(x, y)), one_nan(portable_add_f32(a, b)));
+  EXPECT(bits(add_padded(x, y)), one_nan(portable_add_f32(a, b)));
   EXPECT(bits(multiply(x, y)), one_nan(portable_mul_f32(a, b)));
   EXPECT(bits(divide(x, y)), one_nan(portable_div_f32(a, b)));
   EXPECT(bits(root(x, y)), one_nan(portable_sqrt_f32(a)));

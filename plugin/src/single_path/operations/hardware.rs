@@ -8,6 +8,8 @@ pub struct Hardware {
     pub register_bits: u32,
     /// Whether the instructions whose latency varies count as missing.
     pub is_hardened: bool,
+    /// The routines that have a faster form with padded branches, if those are allowed.
+    pub padded_routines: Vec<&'static str>,
     /// The widest multiplication, division, variable shift and bit count; zero for none.
     pub multiply_bits: u32,
     pub divide_bits: u32,
@@ -33,6 +35,7 @@ impl Hardware {
             architecture: target.architecture,
             register_bits,
             is_hardened: target.is_hardened(),
+            padded_routines: super::library::padded_routines(function, target),
             multiply_bits: 2 * register_bits,
             divide_bits: register_bits,
             shift_bits: register_bits,

@@ -29,6 +29,30 @@ const PREFIX: &str = "__takt_";
 /// Hardened code has routines of its own, made from the same source with fewer instructions.
 const HARDENED: &str = ".hardened";
 
+/// Ends the name of a routine in assembly whose paths are all equally long.
+const PADDED: &str = "_padded";
+
+/// The names, without that ending, of those that `function` may call.
+pub fn padded_routines(function: Function, target: &Target) -> Vec<&'static str> {
+    let names = assembly(target).iter().map(|it| it.0);
+    let allowed = names.filter(|it| {
+        it.ends_with(PADDED)
+            && Means::of(function) == Means::Padded
+            && fixed_in(it, target).is_none()
+    });
+    allowed.map(|it| it.trim_end_matches(PADDED)).collect()
+}
+
+/// The fastest routine that does what `routine` does.
+pub fn fastest(routine: &str, hardware: &Hardware) -> String {
+    let suffix = if hardware.padded_routines.contains(&routine) {
+        PADDED
+    } else {
+        ""
+    };
+    format!("{routine}{suffix}")
+}
+
 pub fn symbol(routine: &str, hardware: &Hardware) -> String {
     let suffix = if hardware.is_hardened { HARDENED } else { "" };
     format!("{PREFIX}{routine}{suffix}")

@@ -199,8 +199,9 @@ impl<'a> Site<'a> {
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.value()).collect();
         let parameters: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let ty = module.int(result_bits).function(&parameters);
-        let routine = module.declare(&library::symbol(name, self.hardware), ty);
-        self.routines.borrow_mut().insert(name.to_owned());
+        let name = library::fastest(name, self.hardware);
+        let routine = module.declare(&library::symbol(&name, self.hardware), ty);
+        self.routines.borrow_mut().insert(name);
         let call = self.builder.call_as(ty, routine.value(), &arguments);
         call.set_call_pure();
         Int::new(&self.builder, call)
