@@ -97,6 +97,8 @@ fn decrement(counter: &[Reg]) -> Vec<Instruction> {
 pub struct Countdown {
     /// The least significant first. Two bytes must be in upper registers.
     pub counter: Vec<Reg>,
+    /// The registers hold one less than the counter, and any negative number ends the delay at once.
+    pub is_signed: bool,
     /// What else it may change, besides the flags.
     pub dead: Locations,
 }
@@ -121,7 +123,7 @@ impl Countdown {
         let wait = delay(cycles, self.dead | Locations::FLAGS, fixed, device);
         let mut code = decrement(&self.counter);
         code.push(Instruction::Branch {
-            flag: Flag::Z,
+            flag: if self.is_signed { Flag::N } else { Flag::Z },
             set: true,
             offset: 2 * (wait.len() as i16 + 1),
         });

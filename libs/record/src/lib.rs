@@ -22,8 +22,8 @@ use serde::{Deserialize, Serialize};
 /// Linkers keep a `.debug_` section without keeping alive the code that it refers to.
 pub const SECTION: &str = ".debug_takt";
 
-/// The format that this release writes.
-pub const VERSION: u8 = 1;
+/// The format that this release writes. Format 1 lacks the marks `Round` and `Origin`.
+pub const VERSION: u8 = 2;
 
 /// A function that holds a promise, or that such a function calls.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +107,11 @@ pub enum Mark {
     Count { id: BoundId },
     /// Reached only when the bound is exceeded. The branch that leads here is the overrun check.
     Overrun { id: BoundId },
+    /// Stands for `Count` and `Overrun` in a padded loop that does not test its bound. Control passes
+    /// it fewer than `runs` times, unless the bound is exceeded.
+    Round { id: BoundId },
+    /// The registers hold a value from which later code measures a distance. It claims nothing.
+    Origin { id: u32 },
 }
 
 /// A [`Function`] in a linked file.
@@ -181,7 +186,7 @@ fn entries<T: DeserializeOwned>(
 ) -> Result<Vec<(T, Vec<u64>)>, Error> {
     let mut entries = Vec::new();
     while let Some((&version, rest)) = section.split_first() {
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(Error::Version(version));
         }
         let (item, addresses, rest) = parse_entry(rest, size as usize).ok_or(Error::Damaged)?;

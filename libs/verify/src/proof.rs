@@ -107,9 +107,12 @@ impl<'p, 'a> Prover<'p, 'a> {
             Mark::Loop { max, .. } => Some(Assumption::LoopBound { place, max }),
             Mark::HugeCount { .. } => Some(Assumption::NoHugeCount { place }),
             Mark::Recursion { depth, .. } => Some(Assumption::RecursionDepth { place, depth }),
-            Mark::Pointer | Mark::Constant { .. } | Mark::Count { .. } | Mark::Overrun { .. } => {
-                None
-            }
+            Mark::Pointer
+            | Mark::Constant { .. }
+            | Mark::Count { .. }
+            | Mark::Overrun { .. }
+            | Mark::Round { .. }
+            | Mark::Origin { .. } => None,
         }
     }
 

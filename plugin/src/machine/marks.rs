@@ -127,7 +127,9 @@ pub fn separate<'f>(function: Function<'f>, _: TargetMachine<'f>) -> Result<(), 
 pub fn separate_from_jump(block: Block) {
     let instructions = block.instructions();
     let stays = |&it: &Instruction| {
-        is_code(it) && it.size() > 0 && (!it.properties().branch || it.properties().conditional_branch)
+        is_code(it)
+            && it.size() > 0
+            && (!it.properties().branch || it.properties().conditional_branch)
     };
     if !instructions.iter().any(stays) && instructions.into_iter().any(is_mark) {
         block.before_terminators().volatile_assembly("nop", &[]);

@@ -45,6 +45,10 @@ pub const PROMISE: &str = "takt-single-path";
 /// the metadata on those.
 pub const PADDED: &str = "takt-padded";
 
+/// The string attribute of a padded function that is called from a region, and so is one as a whole.
+/// The last machine pass gives it the function's cycles for a value.
+pub const WHOLE: &str = "takt-whole";
+
 pub fn is_linear(function: Function) -> bool {
     function.string_attribute(LINEAR).is_some()
 }

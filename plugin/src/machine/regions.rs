@@ -8,7 +8,7 @@ use takt_avr::balance::reverse_postorder;
 use takt_flow::{Graph, Node};
 
 use super::marks::comment_sign;
-use crate::bridge::ir::{Builder, Value};
+use crate::bridge::ir::{Builder, Opcode, Value};
 use crate::bridge::machine::Instruction;
 
 const TAG: &str = " takt-region ";
@@ -26,6 +26,8 @@ pub enum Note {
     Exit {
         id: u32,
         periods: u32,
+        /// Its countdown takes a counter below one for one.
+        is_signed: bool,
     },
 }
 
@@ -39,9 +41,15 @@ pub struct Nesting {
 }
 
 impl Nesting {
-    /// For each block that can be reached, given the notes of each in their order.
-    pub fn of(graph: &Graph, notes: impl Fn(Node) -> Vec<Note>) -> Vec<(Node, Self)> {
+    /// For each block that can be reached, given the notes of each in their order. `is_whole` says
+    /// that the function itself lies in a region.
+    pub fn of(
+        graph: &Graph,
+        is_whole: bool,
+        notes: impl Fn(Node) -> Vec<Note>,
+    ) -> Vec<(Node, Self)> {
         let mut depths = SecondaryMap::<Node, u32>::new();
+        depths[Graph::ENTRY] = is_whole.into();
         let nesting = |node: Node| {
             let (mut depth, mut least) = (depths[node], depths[node]);
             for note in notes(node) {
@@ -49,9 +57,18 @@ impl Nesting {
                 depth = depth.saturating_sub((note == Note::Hub).into());
                 least = least.min(depth);
             }
-            graph.successors(node).iter().for_each(|&to| depths[to] = depth);
+            graph
+                .successors(node)
+                .iter()
+                .for_each(|&to| depths[to] = depth);
             let (ends_inside, stays_inside) = (depth > 0, least > 0);
-            (node, Self { ends_inside, stays_inside })
+            (
+                node,
+                Self {
+                    ends_inside,
+                    stays_inside,
+                },
+            )
         };
         reverse_postorder(graph).into_iter().map(nesting).collect()
     }
@@ -69,6 +86,12 @@ impl Note {
             Some(8) => "=r,=&d,0",
             _ => "=d,=&d,0",
         };
+        let counter = match self {
+            Self::Exit {
+                is_signed: true, ..
+            } => builder.binary(Opcode::Add, counter, counter.ty().all_ones()),
+            _ => counter,
+        };
         self.insert_with(builder, constraints, &[counter]);
     }
 
@@ -78,7 +101,11 @@ impl Note {
             Self::Gate => "gate".to_owned(),
             Self::Hub => "hub".to_owned(),
             Self::Turn(id) => format!("turn {id}"),
-            Self::Exit { id, periods } => format!("exit {id} {periods}"),
+            Self::Exit {
+                id,
+                periods,
+                is_signed,
+            } => format!("exit {id} {periods} {is_signed}"),
         };
         let text = format!("{}{TAG}{words}", comment_sign(module));
         let result = match inputs {
@@ -104,9 +131,10 @@ impl Note {
                 ["gate"] => Self::Gate,
                 ["hub"] => Self::Hub,
                 ["turn", id] => Self::Turn(id.parse().ok()?),
-                ["exit", id, periods] => Self::Exit {
+                ["exit", id, periods, is_signed] => Self::Exit {
                     id: id.parse().ok()?,
                     periods: periods.parse().ok()?,
+                    is_signed: is_signed.parse().ok()?,
                 },
                 _ => return None,
             },

@@ -57,7 +57,8 @@ fn parts(condition: Value<'_>, is_or: bool) -> Vec<Value<'_>> {
     parts
 }
 
-fn test_first<'m>(block: Block<'m>, is_or: bool, first: Value<'m>, rest: &[Value<'m>]) {
+/// Makes `block` branch on `first` alone, and a new block on the `rest`.
+pub fn test_first<'m>(block: Block<'m>, is_or: bool, first: Value<'m>, rest: &[Value<'m>]) {
     let branch = block.terminator();
     let builder = Builder::before(branch);
     let decisive = builder.module().boolean(is_or);

@@ -27,12 +27,14 @@ mod reshape;
 mod secrecy;
 mod share;
 pub mod shield;
-mod ssa;
+pub mod ssa;
 mod stack_machine;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use crate::bridge::ir::{Builder, Function, Module, Opcode, Severity, TargetMachine, Value};
+use indexmap::{IndexMap, IndexSet};
+
+use crate::bridge::ir::{Block, Builder, Function, Module, Opcode, Severity, TargetMachine, Value};
 use crate::bridge::passes::Context;
 use crate::error::{self, Error};
 use crate::machine::Means;
@@ -76,8 +78,9 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
             recursion,
             overrun_hook,
             ids,
-            instances: HashMap::new(),
+            instances: IndexMap::new(),
             conventions: HashMap::new(),
+            prices: HashMap::new(),
             queue: promised
                 .into_iter()
                 .map(|function| (function, function))
@@ -108,12 +111,22 @@ struct Converter<'m> {
     overrun_hook: Option<Function<'m>>,
     ids: BoundIds,
     /// By template and convention.
-    instances: HashMap<(Function<'m>, Convention), Function<'m>>,
+    instances: IndexMap<(Function<'m>, Convention), Function<'m>>,
     conventions: HashMap<Function<'m>, Convention>,
+    /// By template, the rough cycles of a whole instance. `None` if it can have none.
+    prices: HashMap<Function<'m>, Option<u32>>,
     /// Each function to convert, with the one that it was copied from.
     queue: VecDeque<(Function<'m>, Function<'m>)>,
     warnings: Vec<Error<'m>>,
     leaks: Leaks<'m>,
+}
+
+/// A function whose loops have their bounds, with the errors that do not stop its analysis.
+struct Bounded<'m> {
+    body: Body<'m>,
+    secrecy: Secrecy<'m>,
+    bounds: Bounds<'m>,
+    errors: Vec<Error<'m>>,
 }
 
 impl<'m> Converter<'m> {
@@ -122,23 +135,44 @@ impl<'m> Converter<'m> {
         while let Some((function, template)) = self.queue.pop_front() {
             errors.extend(self.convert(function, template).err().into_iter().flatten());
         }
+        self.put_whole_callees_first();
         errors.extend(std::mem::take(&mut self.leaks).into_errors());
         error::report_all(&self.warnings, Severity::Warning);
         error::report_all(&errors, Severity::Error);
     }
 
-    /// The whole conversion of one function.
-    fn convert(
+    /// The back end needs their cycles for their callers.
+    fn put_whole_callees_first(&self) {
+        fn visit<'m>(function: Function<'m>, order: &mut IndexSet<Function<'m>>) {
+            if function.string_attribute(machine::WHOLE).is_some() && !order.contains(&function) {
+                let callees = function
+                    .instructions()
+                    .into_iter()
+                    .filter_map(Value::callee);
+                callees.for_each(|callee| visit(callee, order));
+                order.insert(function);
+            }
+        }
+        let mut order = IndexSet::new();
+        self.instances
+            .values()
+            .for_each(|&it| visit(it, &mut order));
+        order.into_iter().rev().for_each(Function::move_first);
+    }
+
+    /// The first half of a conversion, which leaves the branches as they are.
+    fn bound(
         &mut self,
         function: Function<'m>,
         template: Function<'m>,
-    ) -> Result<(), Vec<Error<'m>>> {
-        let target = Target::of(function, self.machine)?;
-        let convention = self.conventions.get(&function).cloned().unwrap_or_default();
-        let analyse = || analyse(function, &convention, &target);
+        convention: &Convention,
+        target: &Target<'m>,
+    ) -> Result<Bounded<'m>, Vec<Error<'m>>> {
+        let target = *target;
+        let analyse = || analyse(function, convention, &target);
         self.machine.run_passes(function, "unreachableblockelim");
         if checks::has_plain_control_flow(function) {
-            self.share_and_inline(function, template, &convention, &target)?;
+            self.share_and_inline(function, template, convention, &target)?;
         }
         if target.is_hardened() && checks::has_plain_control_flow(function) {
             optimise::rotate_loops(function, &target);
@@ -169,20 +203,109 @@ impl<'m> Converter<'m> {
                 .into_iter()
                 .flatten(),
         );
-        self.warnings.append(&mut bounds.warnings);
         (body, secrecy) = analyse()?;
         if bounds.skip_huge_loops(&body, &secrecy, &target, &mut self.ids) {
             (body, secrecy) = analyse()?;
         }
-        let mut regions = Vec::new();
         if Means::of(function) == Means::Padded && errors.is_empty() {
-            if padded::separate_exits(&body) {
+            let mut is_outdated = padded::separate_exits(&body);
+            if convention.is_whole {
+                padded::calls::set_body_apart(function);
+                is_outdated = true;
+            }
+            if is_outdated {
                 (body, secrecy) = analyse()?;
             }
+            self.price_calls(&body, &secrecy, &target);
+        }
+        Ok(Bounded {
+            body,
+            secrecy,
+            bounds,
+            errors,
+        })
+    }
+
+    /// Notes on each call that could be in a region what it costs there.
+    fn price_calls(&mut self, body: &Body<'m>, secrecy: &Secrecy<'m>, target: &Target<'m>) {
+        let guarded = body
+            .shape
+            .order()
+            .iter()
+            .filter(|&&it| secrecy.routes.is_guarded(it));
+        for call in guarded.flat_map(|&it| body.blocks[it].instructions()) {
+            if let Ok(Effect::Call(callee)) = Effect::of(call) {
+                let is_wanted = padded::calls::may_be_padded(call, callee, secrecy, target);
+                padded::calls::set_price(call, is_wanted.then(|| self.price(callee)).flatten());
+            }
+        }
+    }
+
+    /// Tries on a copy whether a whole instance can be made.
+    fn price(&mut self, template: Function<'m>) -> Option<u32> {
+        if let Some(&known) = self.prices.get(&template) {
+            return known;
+        }
+        // Recursion has no price.
+        self.prices.insert(template, None);
+        let trial = shield::instantiate(template, &[]);
+        Means::Padded.apply_to(trial);
+        let price = Target::of(trial, self.machine).ok().and_then(|target| {
+            let bounded = self
+                .bound(trial, template, &Convention::WHOLE, &target)
+                .ok();
+            let Bounded {
+                body,
+                secrecy,
+                bounds,
+                ..
+            } = bounded.filter(|it| it.errors.is_empty())?;
+            padded::cycles_as_whole(&body, &secrecy, &bounds, &target)
+        });
+        trial.erase();
+        self.prices.insert(template, price);
+        price
+    }
+
+    /// The whole conversion of one function.
+    fn convert(
+        &mut self,
+        function: Function<'m>,
+        template: Function<'m>,
+    ) -> Result<(), Vec<Error<'m>>> {
+        let target = Target::of(function, self.machine)?;
+        let convention = self.conventions.get(&function).cloned().unwrap_or_default();
+        let analyse = || analyse(function, &convention, &target);
+        let Bounded {
+            mut body,
+            mut secrecy,
+            mut bounds,
+            errors,
+        } = self.bound(function, template, &convention, &target)?;
+        self.warnings.append(&mut bounds.warnings);
+        let mut regions = Vec::new();
+        if Means::of(function) == Means::Padded && errors.is_empty() {
             regions = padded::isolate(&body, &secrecy, &bounds, &target);
             (body, secrecy) = analyse()?;
         }
-        let calls = self.choose_callees(&body, &secrecy, &bounds, template, &target, &mut errors);
+        let padded = regions
+            .iter()
+            .flat_map(|it| it.members())
+            .copied()
+            .collect();
+        let mut bounded = Bounded {
+            body,
+            secrecy,
+            bounds,
+            errors,
+        };
+        let calls = self.choose_callees(&mut bounded, &padded, template, &target);
+        let Bounded {
+            body,
+            secrecy,
+            bounds,
+            errors,
+        } = bounded;
         if !errors.is_empty() {
             return Err(errors);
         }
@@ -195,6 +318,7 @@ impl<'m> Converter<'m> {
             .filter_map(|it| Some((it, bounds::overrun_after(it)?)));
         let overruns: Vec<_> = overruns.collect();
         let enabled = function.parameters().pop().filter(|_| convention.guarded);
+        let enabled = enabled.or(convention.is_whole.then(|| function.module().boolean(true)));
         let mut guards = linearise::run(&body, &secrecy, enabled);
         padded::close_gates(&regions, &mut guards);
         for (check, mark) in overruns {
@@ -208,7 +332,7 @@ impl<'m> Converter<'m> {
         call_instances(&calls, &guards);
         machine::loops::widen_counters(function, &target);
         bounds.hide_counters(&target);
-        padded::add_notes(&regions);
+        padded::add_notes(&regions, self.overrun_hook.is_some());
         dump_and_check("linearised", function)?;
 
         padded::pins::add(function, &target);
@@ -218,6 +342,9 @@ impl<'m> Converter<'m> {
             self.leaks.check(function, &convention);
         }
         finish::declare_public(function, |call| self.public_arguments(call));
+        if !regions.is_empty() {
+            padded::split_conditions(function);
+        }
         if target.is_avr() {
             crate::avr::reshape(function);
         } else {
@@ -228,6 +355,9 @@ impl<'m> Converter<'m> {
             self.queue.push_back((routine, routine));
         }
         finish::simplify_predicates(function);
+        if Means::of(function) == Means::Padded {
+            padded::selects::unfold(function, &target);
+        }
         dump("cleaned", function);
 
         function.set_string_attribute(machine::LINEAR, "");
@@ -237,7 +367,7 @@ impl<'m> Converter<'m> {
     }
 
     fn share_and_inline(
-        &self,
+        &mut self,
         function: Function<'m>,
         template: Function<'m>,
         convention: &Convention,
@@ -253,6 +383,13 @@ impl<'m> Converter<'m> {
                 && let Some(rest) = allowance.checked_sub(function.blocks().len())
             {
                 let (body, secrecy) = analyse(function, convention, target)?;
+                // Where only one arm runs, sharing saves nothing but space, and costs a second choice.
+                if Means::of(function) == Means::Padded && !function.has_attribute("minsize") {
+                    self.price_calls(&body, &secrecy, target);
+                    if padded::is_complete(&body, &secrecy, target) {
+                        break;
+                    }
+                }
                 if !share::one_group(&body, &secrecy, &costs, |callee| {
                     !self.recursion.is_recursive_call(template, callee)
                 }) {
@@ -271,12 +408,15 @@ impl<'m> Converter<'m> {
     /// Gives each call of a template with the instance that it needs.
     fn choose_callees(
         &mut self,
-        body: &Body<'m>,
-        secrecy: &Secrecy<'m>,
-        bounds: &Bounds<'m>,
+        Bounded {
+            body,
+            secrecy,
+            bounds,
+            errors,
+        }: &mut Bounded<'m>,
+        padded: &HashSet<Block<'m>>,
         template: Function<'m>,
         target: &Target<'m>,
-        errors: &mut Vec<Error<'m>>,
     ) -> Vec<(Value<'m>, Function<'m>)> {
         let mut calls = Vec::new();
         let mut fan_out = 0;
@@ -289,6 +429,11 @@ impl<'m> Converter<'m> {
             let Ok(Effect::Call(callee)) = Effect::of(call) else {
                 continue;
             };
+            padded::calls::set_price(call, None);
+            if padded.contains(&call.block()) {
+                calls.push((call, self.instance(callee, Convention::WHOLE)));
+                continue;
+            }
             let guarded = secrecy.routes.is_guarded(body.blocks.node(call.block()));
             let parameters = callee.parameters().into_iter().enumerate();
             let public = parameters
@@ -302,6 +447,7 @@ impl<'m> Converter<'m> {
                 public,
                 guarded,
                 means: Means::of(body.function),
+                is_whole: false,
             };
             if self.recursion.is_recursive_call(template, callee) && guarded {
                 fan_out = bounds.repetitions(body, call).saturating_add(fan_out);
@@ -324,6 +470,9 @@ impl<'m> Converter<'m> {
                 let instance = shield::instantiate(template, enabled.as_slice());
                 if convention.guarded {
                     instance.drop_assumptions();
+                }
+                if convention.is_whole {
+                    instance.set_string_attribute(machine::WHOLE, "");
                 }
                 convention.means.apply_to(instance);
                 self.conventions.insert(instance, convention);

@@ -24,6 +24,17 @@ pub struct Convention {
     /// Whether a last parameter says if the call is enabled.
     pub guarded: bool,
     pub means: Means,
+    /// Whether it is called from a padded region. It is then always enabled.
+    pub is_whole: bool,
+}
+
+impl Convention {
+    pub const WHOLE: Self = Self {
+        public: Vec::new(),
+        guarded: false,
+        means: Means::Padded,
+        is_whole: true,
+    };
 }
 
 pub struct Secrecy<'m> {
@@ -58,10 +69,12 @@ impl<'m> Secrecy<'m> {
                 phis.for_each(|phi| spread.taint(phi));
             }
         }
+        // In a region nothing may depend on what is public, so all loops need their bounds.
+        let is_guarded = convention.guarded || convention.is_whole;
         // One sweep settles all but what comes round a back edge.
         loop {
             let known = spread.secret.len();
-            let routes = Routes::new(&body.shape, convention.guarded, &mut spread);
+            let routes = Routes::new(&body.shape, is_guarded, &mut spread);
             if spread.secret.len() == known {
                 return Self {
                     secret: spread.secret,

@@ -96,7 +96,12 @@ fn guessed_loops(problem: &Problem) -> EntitySet<Node> {
 /// The layouts that differ by one step in favour of the edge.
 fn moves(blocks: &Blocks, layout: &Layout, from: Node, to: Node) -> Vec<Layout> {
     let order = &layout.order;
-    let position = |node| order.iter().position(|&it| it == node).expect("it is reached");
+    let position = |node| {
+        order
+            .iter()
+            .position(|&it| it == node)
+            .expect("it is reached")
+    };
     let (source, target) = (position(from), position(to));
     if source + 1 == target {
         return Vec::new();
@@ -161,9 +166,10 @@ impl Estimate {
         let tie_break = Times::of(balancer, guessed, smooth).total * 16.0;
         let (blocks, flow) = (balancer.problem.blocks, &balancer.problem.flow);
         let mut critical = EntitySet::new();
- critical.extend(blocks.keys().filter(|&it| blocks[it].returns));
+        critical.extend(blocks.keys().filter(|&it| blocks[it].returns));
         for &(from, to, time, is_back) in times.arrivals.iter().rev() {
-            if is_back && time == times.again[to] || critical.contains(to) && time == times.start[to]
+            if is_back && time == times.again[to]
+                || critical.contains(to) && time == times.start[to]
             {
                 critical.insert(from);
             }
@@ -187,7 +193,11 @@ impl Times {
             let mut found = SecondaryMap::new();
             let mut is_settled = true;
             for &(_, header, ..) in times.arrivals.iter().filter(|it| it.3) {
-                let repeats = if guessed.contains(header) { USUAL_REPEATS } else { 0.0 };
+                let repeats = if guessed.contains(header) {
+                    USUAL_REPEATS
+                } else {
+                    0.0
+                };
                 let period = times.again[header] - times.start[header] - repeats * periods[header];
                 is_settled &= (period - periods[header]).abs() < 1e-3;
                 found[header] = period.max(0.0);
@@ -230,7 +240,11 @@ impl Times {
             for (side, to) in balancer.sides(node) {
                 let time = end + f64::from(balancer.cycles(node, side));
                 let is_back = passed.contains(to);
-                let latest = &mut (if is_back { &mut times.again } else { &mut times.start })[to];
+                let latest = &mut (if is_back {
+                    &mut times.again
+                } else {
+                    &mut times.start
+                })[to];
                 *latest = max(*latest, time);
                 times.arrivals.push((node, to, time, is_back));
             }

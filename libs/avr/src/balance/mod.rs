@@ -36,6 +36,8 @@ pub struct Block {
     pub is_overrun: bool,
     /// The headers of the loops that were left before it, each with the periods to add to its time.
     pub repeats: Vec<(Node, u32)>,
+    /// Of the loop that it heads, since a countdown can be no faster.
+    pub least_period: u32,
     /// What a delay before it may change.
     pub dead: Locations,
 }
@@ -93,6 +95,13 @@ enum Side {
 /// The cycles to add on each side of a block.
 type Slack = [u32; 2];
 
+/// What follows from the forms, and from the periods that were found before.
+struct Timing {
+    slack: SecondaryMap<Node, Slack>,
+    periods: SecondaryMap<Node, u32>,
+    cycles: u32,
+}
+
 pub struct Plan {
     /// The blocks that are still reached, in their new order.
     pub order: Vec<Node>,
@@ -102,6 +111,8 @@ pub struct Plan {
     pub reversed: EntitySet<Node>,
     /// By the header of each loop whose blocks are timed.
     pub periods: SecondaryMap<Node, u32>,
+    /// The cycles through the return, if every block before that is timed.
+    pub cycles: u32,
 }
 
 struct Problem<'a> {
@@ -122,7 +133,12 @@ struct Balancer<'a> {
 }
 
 /// Without `has_long_jumps`, a short jump reaches everywhere. The edges of `blocks` may change.
-pub fn balance(blocks: &mut Blocks, device: Device, fixed: Locations, has_long_jumps: bool) -> Plan {
+pub fn balance(
+    blocks: &mut Blocks,
+    device: Device,
+    fixed: Locations,
+    has_long_jumps: bool,
+) -> Plan {
     layout::bypass_jumps(blocks);
     let problem = Problem {
         blocks,
@@ -132,8 +148,10 @@ pub fn balance(blocks: &mut Blocks, device: Device, fixed: Locations, has_long_j
         has_long_jumps,
     };
     let layout = layout::best(&problem);
-    let (Balancer { reversed, .. }, code, periods) = Balancer::settled(&problem, &layout);
+    let (balancer, code, periods) = Balancer::settled(&problem, &layout);
+    let (cycles, reversed) = (balancer.timing(&periods).cycles, balancer.reversed);
     Plan {
+        cycles,
         order: layout.order,
         code,
         reversed,
@@ -186,11 +204,19 @@ impl<'a> Balancer<'a> {
     fn settled(
         problem: &'a Problem,
         layout: &'a Layout,
-    ) -> (Self, SecondaryMap<Node, Vec<Piece>>, SecondaryMap<Node, u32>) {
+    ) -> (
+        Self,
+        SecondaryMap<Node, Vec<Piece>>,
+        SecondaryMap<Node, u32>,
+    ) {
         let (mut balancer, mut periods) = (Self::new(problem, layout), SecondaryMap::new());
         loop {
             // A period depends on those of the loops inside it.
-            let (slack, found) = balancer.slack(&periods);
+            let Timing {
+                slack,
+                periods: found,
+                ..
+            } = balancer.timing(&periods);
             if std::mem::replace(&mut periods, found) != periods {
                 continue;
             }
@@ -247,21 +273,22 @@ impl<'a> Balancer<'a> {
         self.targets(node).1 == self.following[node]
     }
 
-    /// Also gives the periods that follow from these.
-    fn slack(
-        &self,
-        periods: &SecondaryMap<Node, u32>,
-    ) -> (SecondaryMap<Node, Slack>, SecondaryMap<Node, u32>) {
+    fn timing(&self, periods: &SecondaryMap<Node, u32>) -> Timing {
+        let mut cycles = 0;
         let (mut start, mut again) = (SecondaryMap::new(), SecondaryMap::new());
         let (mut passed, mut arrivals) = (EntitySet::new(), Vec::new());
         for &node in &self.problem.flow {
             passed.insert(node);
             let block = &self.problem.blocks[node];
+            again[node] = start[node] + block.least_period;
             let repeats = block.repeats.iter();
             let repeated: u32 = repeats
                 .map(|&(header, times)| times * periods[header])
                 .sum();
             let end: u32 = start[node] + block.cycles + repeated;
+            if block.returns {
+                cycles = end;
+            }
             for (side, to) in self.sides(node).filter(|_| block.is_timed) {
                 let (time, is_back) = (end + self.cycles(node, side), passed.contains(to));
                 let latest = &mut (if is_back { &mut again } else { &mut start })[to];
@@ -276,7 +303,11 @@ impl<'a> Balancer<'a> {
                 periods[to] = again[to].saturating_sub(start[to]);
             }
         }
-        (slack, periods)
+        Timing {
+            slack,
+            periods,
+            cycles,
+        }
     }
 
     fn delay(&self, cycles: u32, before: Node) -> Option<Piece> {
@@ -344,7 +375,7 @@ impl<'a> Balancer<'a> {
                 gaps.push((node, address));
             }
         }
-        let mut changed = false;
+        let (mut changed, mut far) = (false, Vec::new());
         for (node, piece, end) in placed {
             let wait = slack[node][Side::Taken as usize];
             match *piece {
@@ -359,18 +390,23 @@ impl<'a> Balancer<'a> {
                     };
                 }
                 Piece::BranchAside if !BRANCH_REACH.contains(&(labels[node] - end)) => {
-                    self.forms[node].branch = Branch::Over;
+                    let form = &mut self.forms[node];
+                    (form.branch, form.is_long[Side::Taken as usize]) = (Branch::Over, false);
                 }
                 Piece::Jump { from, to }
                     if self.problem.has_long_jumps && !JUMP_REACH.contains(&(starts[to] - end)) =>
                 {
-                    let side = usize::from(self.targets(from).1 == Some(to));
-                    self.forms[from].is_long[side] = true;
+                    far.push((from, usize::from(self.targets(from).1 == Some(to))));
+                    continue;
                 }
                 _ => continue,
             }
             changed = true;
         }
-        changed
+        // Not before the jumps have their places: a linker may shorten a long one that need not be.
+        for &(from, side) in far.iter().filter(|_| !changed) {
+            self.forms[from].is_long[side] = true;
+        }
+        changed || !far.is_empty()
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use takt_elf::Image;
-use takt_record::{Mark as Recorded, Source};
+use takt_record::{BoundId, Mark as Recorded, Source};
 use takt_wcet::Mark;
 
 /// A bound in the source that a mark enforces.
@@ -34,8 +34,30 @@ impl Marks {
                 Some((id, Statement { claim, source }))
             });
             let stated = FxHashMap::from_iter(stated);
+            // The pragmas of ordinary code number their counters from zero.
+            let counter = |id: BoundId| u32::MAX - id.0;
+            let rounds = |wanted: BoundId| {
+                let mut marks = function.sites.iter().map(|site| site.mark);
+                let runs = marks.clone().find_map(|mark| match mark {
+                    Recorded::Loop { id, runs, .. } if id == wanted => runs.checked_sub(1),
+                    _ => None,
+                });
+                runs.filter(|_| marks.any(|mark| mark == Recorded::Round { id: wanted }))
+            };
             for (site, &address) in function.sites.iter().zip(addresses) {
                 let (mark, id) = match site.mark {
+                    Recorded::Loop { id, .. } if rounds(id).is_some() => {
+                        let counter = counter(id);
+                        marks.add(address, site.ends_block, Mark::Reset { counter }, None);
+                        continue;
+                    }
+                    Recorded::Round { id } if let Some(max) = rounds(id) => (
+                        Mark::Count {
+                            counter: counter(id),
+                            max,
+                        },
+                        id,
+                    ),
                     Recorded::Overrun { id } => (Mark::Unreachable, id),
                     _ => continue,
                 };

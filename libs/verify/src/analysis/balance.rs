@@ -15,7 +15,7 @@ use takt_avr::{Device, Instruction};
 use takt_record::Mark;
 
 use super::calls::link_location;
-use super::execute::Executor;
+use super::execute::{Callee, Executor};
 use super::graph::{Block, BlockId, Graph};
 use super::terms::{Term, Terms, Written};
 use crate::domain::{State, Truth};
@@ -34,28 +34,44 @@ pub enum Meeting {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Moment {
     cycles: u64,
-    /// While the way is in a routine, the block that called that.
-    caller: Option<BlockId>,
+    /// The call that the way is in, if any.
+    caller: Option<CallId>,
     place: Meeting,
+}
+
+/// Numbers the chains of calls from the function that is walked.
+type CallId = usize;
+
+/// A callee runs as a part of its caller.
+struct Call<'a> {
+    outer: Option<CallId>,
+    /// Where the caller goes on.
+    next: BlockId,
+    graph: Rc<Graph<'a>>,
+    /// The callees of the whole chain.
+    frames: Vec<Callee>,
 }
 
 struct Way {
     state: State,
     written: Written,
-    /// In a routine, what the call pushed.
-    link: Vec<Term>,
+    /// What each call that it is in has pushed.
+    links: Vec<Vec<Term>>,
 }
 
 struct Walk<'w, 'p, 'a> {
     executor: &'w mut Executor<'p, 'a>,
     graph: &'w Graph<'a>,
     device: Device,
-    /// By the block that calls each.
-    routines: FxHashMap<BlockId, Rc<Graph<'a>>>,
-    seen: FxHashSet<(Option<BlockId>, BlockId)>,
+    calls: Vec<Call<'a>>,
+    /// By the call around each, and the block that makes it.
+    call_ids: FxHashMap<(Option<CallId>, BlockId), CallId>,
+    /// By address.
+    graphs: FxHashMap<u64, Rc<Graph<'a>>>,
+    seen: FxHashSet<(Option<CallId>, BlockId)>,
     waiting: BTreeMap<Moment, Way>,
-    /// That of the way that is being run.
-    link: Vec<Term>,
+    /// Those of the way that is being run.
+    links: Vec<Vec<Term>>,
 }
 
 /// Runs from the branch that ends `block` to where its ways meet, and leaves the state there in
@@ -100,12 +116,15 @@ fn walk<'p, 'a>(
         executor,
         graph,
         device,
-        routines: FxHashMap::default(),
+        calls: Vec::new(),
+        call_ids: FxHashMap::default(),
+        graphs: FxHashMap::default(),
         seen: FxHashSet::default(),
         waiting: BTreeMap::new(),
-        link: Vec::new(),
+        links: Vec::new(),
     });
     executor.terms = None;
+    executor.callees.clear();
     executor.address = address;
     if meeting.is_none() {
         executor.state = state;
@@ -120,8 +139,6 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 
     fn until_in_step(&mut self, unfinished: &FixedBitSet) -> Option<Meeting> {
-        // Ways that are out of step pile up.
-        let most_ways = 16 + self.graph.blocks.len();
         // A way may return while others have yet to be ruled out by a stated bound.
         let mut returned = None;
         for _ in 0..MOST_STEPS {
@@ -147,14 +164,17 @@ impl<'a> Walk<'_, '_, 'a> {
                 }
                 _ => return is_alone.then_some(place),
             };
-            if self.waiting.len() > most_ways {
+            // Ways that are out of step pile up.
+            if self.waiting.len() > 16 + self.graph.blocks.len() + self.seen.len() {
                 return None;
             }
-            self.link = way.link;
+            self.links = way.links;
             self.terms().written = way.written;
             self.terms().is_paused = !self.seen.insert((caller, id));
-            let routine = caller.map(|caller| self.routines[&caller].clone());
-            let block = &routine.as_deref().unwrap_or(self.graph).blocks[id];
+            let call = caller.map(|it| &self.calls[it]);
+            self.executor.callees = call.map_or(Vec::new(), |it| it.frames.clone());
+            let callee = call.map(|it| it.graph.clone());
+            let block = &callee.as_deref().unwrap_or(self.graph).blocks[id];
             let cycles = cycles + self.cycles(block)?;
             // Otherwise a stated bound rules the way out.
             if self.executor.run(block) {
@@ -212,7 +232,7 @@ impl<'a> Walk<'_, '_, 'a> {
         &mut self,
         block: &Block,
         id: BlockId,
-        caller: Option<BlockId>,
+        caller: Option<CallId>,
         cycles: u64,
     ) -> Option<()> {
         let side = |index: usize| Meeting::At(block.successors[index]);
@@ -225,11 +245,15 @@ impl<'a> Walk<'_, '_, 'a> {
                 _,
             ) => {
                 let truth = self.executor.whole(condition).bits().truth();
-                if truth != Truth::Known(false) {
+                let [may_take, may_stay] = [0, 1].map(|index| {
+                    truth != Truth::Known(index == 1)
+                        && !self.exceeds_bound(caller, block.successors[index])
+                });
+                if may_take {
                     let cycles = cycles + self.taking(block, taken.address)?;
-                    self.arrive(cycles, caller, side(0), truth != Truth::Known(true));
+                    self.arrive(cycles, caller, side(0), may_stay);
                 }
-                if truth != Truth::Known(true) {
+                if may_stay {
                     self.arrive(cycles, caller, side(1), false);
                 }
             }
@@ -239,24 +263,23 @@ impl<'a> Walk<'_, '_, 'a> {
                     link,
                     ..
                 },
-                None,
+                _,
             ) => {
-                if !self.routines.contains_key(&id) {
-                    self.routines.insert(id, Rc::new(self.routine(address)?));
-                }
                 let top = self
                     .executor
                     .state
                     .stack_top(&self.executor.program.convention)?;
+                let call = self.call(caller, id, block.successors[0], Callee { address, top })?;
                 let (at, size) = link_location(link, top);
-                self.link = self.terms().read(at, size);
-                self.arrive(cycles, Some(id), Meeting::At(0), false);
+                let pushed = self.terms().read(at, size);
+                self.links.push(pushed);
+                self.arrive(cycles, Some(call), Meeting::At(0), false);
             }
-            (Flow::Return(target), Some(caller)) => {
-                let link = std::mem::take(&mut self.link);
+            (Flow::Return(target), Some(call)) => {
+                let link = self.links.pop()?;
                 (self.terms().read(target.into(), target.size) == link).then_some(())?;
-                let next = self.graph.blocks[caller].successors[0];
-                self.arrive(cycles, None, Meeting::At(next), false);
+                let Call { outer, next, .. } = self.calls[call];
+                self.arrive(cycles, outer, Meeting::At(next), false);
             }
             (Flow::Return(target), None)
                 if super::solve::is_return_address(&self.executor.whole(target)) =>
@@ -268,8 +291,47 @@ impl<'a> Walk<'_, '_, 'a> {
         Some(())
     }
 
-    /// A routine runs as a part of its caller, which is right as long as it only stores by pushing.
-    fn routine(&self, address: u64) -> Option<Graph<'a>> {
+    /// Whether a way that goes on to `block` is sure to start one round too many. It is ruled out
+    /// here, since by then the others may have gone where a walk cannot follow.
+    fn exceeds_bound(&self, caller: Option<CallId>, block: BlockId) -> bool {
+        let graph = caller.map_or(self.graph, |it| &self.calls[it].graph);
+        let mark = graph.bound_mark_after(block);
+        matches!(mark, Some(Mark::Round { id }) if self.executor.state.is_in_last_run(id))
+    }
+
+    /// `None` for recursion, and for a callee whose stores could not be followed.
+    fn call(
+        &mut self,
+        outer: Option<CallId>,
+        block: BlockId,
+        next: BlockId,
+        callee: Callee,
+    ) -> Option<CallId> {
+        if let Some(&known) = self.call_ids.get(&(outer, block)) {
+            return (self.calls[known].frames.last() == Some(&callee)).then_some(known);
+        }
+        let mut frames = self.executor.callees.clone();
+        if frames.iter().any(|it| it.address == callee.address) {
+            return None;
+        }
+        frames.push(callee);
+        if !self.graphs.contains_key(&callee.address) {
+            self.graphs
+                .insert(callee.address, Rc::new(self.callee_graph(callee.address)?));
+        }
+        let graph = self.graphs[&callee.address].clone();
+        self.call_ids.insert((outer, block), self.calls.len());
+        self.calls.push(Call {
+            outer,
+            next,
+            graph,
+            frames,
+        });
+        Some(self.calls.len() - 1)
+    }
+
+    /// A callee may only store by pushing, unless its record says which of its frame a pointer may reach.
+    fn callee_graph(&self, address: u64) -> Option<Graph<'a>> {
         let program = self.executor.program;
         let graph = Graph::build(program, address);
         let instructions = graph.blocks.iter().flat_map(|it| &it.instructions);
@@ -278,18 +340,19 @@ impl<'a> Walk<'_, '_, 'a> {
             _ => true,
         };
         let stores_nothing = instructions.flat_map(|it| &it.ops).all(is_harmless);
-        stores_nothing.then_some(graph)
+        let record = program.image.record_around(address, address);
+        (stores_nothing || record.is_some_and(|it| it.realigned_locals.is_none())).then_some(graph)
     }
 
     /// Sets aside the way that is being run, or a copy of it.
-    fn arrive(&mut self, cycles: u64, caller: Option<BlockId>, place: Meeting, is_copy: bool) {
+    fn arrive(&mut self, cycles: u64, caller: Option<CallId>, place: Meeting, is_copy: bool) {
         let terms = self.executor.terms.as_mut().expect("a walk keeps terms");
         let (state, written) = (&mut self.executor.state, &mut terms.written);
         let (state, written) = match is_copy {
             true => (state.clone(), written.clone()),
             false => (std::mem::take(state), std::mem::take(written)),
         };
-        let link = self.link.clone();
+        let links = self.links.clone();
         match self.waiting.entry(Moment {
             cycles,
             caller,
@@ -299,7 +362,7 @@ impl<'a> Walk<'_, '_, 'a> {
                 _ = entry.insert(Way {
                     state,
                     written,
-                    link,
+                    links,
                 })
             }
             Entry::Occupied(entry) => {

@@ -10,6 +10,14 @@ use crate::domain::{Bits, Byte, Location, Origin, State, Sum, Word};
 use crate::micro::{Direction, Op, Operand, Place};
 use crate::{Assumption, Failure};
 
+/// A function that runs as a part of its caller.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Callee {
+    pub address: u64,
+    /// Where the stack pointer pointed at its first instruction.
+    pub top: Location,
+}
+
 pub struct Executor<'p, 'a> {
     pub program: &'p Program<'a>,
     /// Where the function that is being analysed starts.
@@ -24,6 +32,8 @@ pub struct Executor<'p, 'a> {
     pub guarded_writes: Option<Vec<Location>>,
     /// While the ways of a padded branch run.
     pub terms: Option<Terms>,
+    /// The calls that such a way is in, the outermost first.
+    pub callees: Vec<Callee>,
     /// The last pointer loaded that the dynamic linker fills in.
     pub binding: Option<&'a Binding>,
     /// The number of the current operation in its graph.
@@ -45,6 +55,7 @@ impl<'p, 'a> Executor<'p, 'a> {
             reach: 0,
             guarded_writes: None,
             terms: None,
+            callees: Vec::new(),
             binding: None,
             operation: 0,
             assumed: Vec::new(),
@@ -198,6 +209,11 @@ impl<'p, 'a> Executor<'p, 'a> {
                 self.report(Finding::Trusted(site));
             }
             Mark::Count { id } => self.state.count(id, &registers),
+            Mark::Round { id } => {
+                self.state.count(id, &[]);
+                return !self.state.has_reached(id);
+            }
+            Mark::Origin { id } => self.state.name_origin(id, &registers),
             Mark::Overrun { id } => return !self.state.has_reached(id),
         }
         true

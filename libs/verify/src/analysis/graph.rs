@@ -134,19 +134,25 @@ impl<'a> Graph<'a> {
 
     /// The bound whose `Overrun` mark control must come to from `first`.
     pub fn overrun_after(&self, first: BlockId) -> Option<BoundId> {
+        match self.bound_mark_after(first)? {
+            Mark::Overrun { id } => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The first mark of any bound that control must come to from `first`. Past that, the state at
+    /// `first` says nothing about the others.
+    pub fn bound_mark_after(&self, first: BlockId) -> Option<Mark> {
         let instructions = self
             .straight_from(first)
             .flat_map(|id| &self.blocks[id].instructions);
-        let mut sites = instructions.flat_map(|instruction| instruction.sites);
-        // Past any other mark of a bound, the state at the branch says nothing about the overrun.
-        sites.find_map(|site| match site.mark {
-            Mark::Overrun { id } => Some(Some(id)),
-            Mark::Loop { .. }
-            | Mark::HugeCount { .. }
-            | Mark::Recursion { .. }
-            | Mark::Count { .. } => Some(None),
-            Mark::Public | Mark::Pointer | Mark::Constant { .. } => None,
-        })?
+        let mut marks = instructions.flat_map(|it| it.sites).map(|site| site.mark);
+        marks.find(|mark| {
+            !matches!(
+                mark,
+                Mark::Public | Mark::Pointer | Mark::Constant { .. } | Mark::Origin { .. }
+            )
+        })
     }
 }
 

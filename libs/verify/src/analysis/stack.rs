@@ -5,10 +5,12 @@
 //! or without a record everything but the saved registers. A store through any other pointer is
 //! taken to miss the frame, unless the program has stored the frame's address somewhere.
 
+use takt_record::Local;
+
 use super::Finding;
-use super::execute::Executor;
+use super::execute::{Callee, Executor};
 use crate::domain::{
-    Area, Base, Bits, Byte, Copies, Frame, Home, Location, Origin, Relation, State, Word,
+    Area, Base, Bits, Byte, Copies, Frame, Home, Location, Memory, Origin, Relation, State, Word,
 };
 use crate::lift::Convention;
 use crate::micro::{Address, Op, Place, Space};
@@ -195,11 +197,20 @@ impl<'a> Executor<'_, 'a> {
             if is_saved { byte } else { Byte::INPUT }
         };
         let State { memory, copies, .. } = &mut self.state;
-        let Some(record) = self
-            .program
-            .image
-            .record_around(self.address, self.function)
-        else {
+        let image = self.program.image;
+        for Callee { address, top } in &self.callees {
+            let locals = image
+                .record_around(*address, *address)
+                .into_iter()
+                .flat_map(|it| &it.locals);
+            locals.for_each(|local| forget(memory, copies, *top, local));
+        }
+        let place = if self.callees.is_empty() {
+            self.address
+        } else {
+            self.function
+        };
+        let Some(record) = image.record_around(place, self.function) else {
             *copies = Copies::default();
             return memory.update_frames(Frame::ENTRY, unless_saved);
         };
@@ -208,17 +219,9 @@ impl<'a> Executor<'_, 'a> {
             (Frame::ENTRY, &record.locals[..]),
             (Frame::REALIGNED, realigned),
         ] {
-            let at = |offset: i64| {
-                Location::stack(frame, offset.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
-            };
-            for local in locals {
-                let (start, end) = (
-                    at(local.offset),
-                    at(local.offset.saturating_add_unsigned(local.size)),
-                );
-                memory.forget(start, end);
-                copies.forget(start..end);
-            }
+            locals
+                .iter()
+                .for_each(|local| forget(memory, copies, Location::stack(frame, 0), local));
         }
         let moved = Location::stack(Frame::moved_at(0), i32::MIN);
         copies.forget(moved..Location::LAST);
@@ -258,6 +261,22 @@ impl<'a> Executor<'_, 'a> {
         let mut pointer = pointer.naming(Base::Stack(frame), 0);
         self.write_location(convention.stack_pointer.into(), pointer.bytes_mut());
     }
+}
+
+/// Forgets what an object holds, in a frame whose offsets count from `origin`.
+fn forget(memory: &mut Memory, copies: &mut Copies, origin: Location, local: &Local) {
+    let at = |offset: i64| Location {
+        offset: offset
+            .saturating_add(origin.offset.into())
+            .clamp(i32::MIN.into(), i32::MAX.into()) as i32,
+        ..origin
+    };
+    let (start, end) = (
+        at(local.offset),
+        at(local.offset.saturating_add_unsigned(local.size)),
+    );
+    memory.forget(start, end);
+    copies.forget(start..end);
 }
 
 /// Whether it is a byte of a preserved register, as the caller left it.

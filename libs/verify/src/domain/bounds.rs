@@ -6,6 +6,8 @@
 //! constant that `g` starts from, and the tie then follows the program's own arithmetic. A branch
 //! that finds the low bytes of `g + offset` to be zero lowers the limit on `g` to the next number
 //! with those bytes. This is an induction, so its cost does not grow with the bound.
+//!
+//! A `Round` mark counts in the same way, but there `g > 0` is the stated bound itself, and assumed.
 
 use takt_record::BoundId;
 
@@ -180,6 +182,11 @@ impl State {
         if let Some(bound) = self.bound_mut(id) {
             bound.at_most = bound.at_most.min(0);
         }
+    }
+
+    /// Whether the next count reaches the bound.
+    pub fn is_in_last_run(&self, id: BoundId) -> bool {
+        self.bound(id).is_some_and(|bound| bound.at_most <= 1)
     }
 
     pub fn has_reached(&self, id: BoundId) -> bool {

@@ -1,6 +1,8 @@
 //! Which bytes are copies of each other, as a register is of the slot that it was reloaded from.
 
-use super::Location;
+use std::collections::BTreeSet;
+
+use super::{Location, Memory};
 
 /// Each byte that has a copy, with the first of those that are equal to it. Sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,13 +53,19 @@ impl Copies {
         }
     }
 
-    /// Keeps what `other` knows too. True if that is less.
-    pub fn join(&mut self, other: &Self) -> bool {
-        if self == other {
+    /// Keeps what holds in both states, each given with its memory. Equal constants count as copies,
+    /// since they may be a counter and its copy in the first round of a loop. True if this changed.
+    pub fn join(&mut self, memory: &Memory, other: (&Self, &Memory)) -> bool {
+        if self == other.0 {
             return false;
         }
-        let both = |(at, first)| Some(((first, other.first_of(at)?), at));
-        let joined = Self::group(self.iter().filter_map(both).collect());
+        let key = |(copies, memory): (&Self, &Memory), at| match memory.get(at).as_constant() {
+            Some(value) => Some((Some(value), None)),
+            None => Some((None, Some(copies.first_of(at)?))),
+        };
+        let places = BTreeSet::from_iter(self.iter().chain(other.0.iter()).map(|(at, _)| at));
+        let both = |at| Some(((key((self, memory), at)?, key(other, at)?), at));
+        let joined = Self::group(places.into_iter().filter_map(both).collect());
         std::mem::replace(self, joined) != *self
     }
 }

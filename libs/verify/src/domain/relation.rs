@@ -22,6 +22,8 @@ pub enum Base {
     /// that does not have the name yet, which removes it.
     Moved(Home, u32),
     ReturnAddress,
+    /// What the registers of the `Origin` mark with this number held when it was last passed.
+    Origin(u32),
     /// The runs that a stated bound has left: see [`super::Bound`].
     Counter(BoundId),
 }

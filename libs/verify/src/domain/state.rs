@@ -37,6 +37,28 @@ impl State {
         }
     }
 
+    /// Names the value in `registers`, a byte each, unless distances from it can be told already.
+    pub fn name_origin(&mut self, id: u32, registers: &[Place]) {
+        let base = Base::Origin(id);
+        self.memory.update_relations(|relation| {
+            let is_stale = match relation {
+                Relation::Borrow { bases, .. } => bases.contains(&base),
+                _ => relation.base() == Some(base),
+            };
+            is_stale.then_some(Relation::None)
+        });
+        let places = Vec::from_iter(registers.iter().take(2).map(|&it| Location::from(it)));
+        let mut word = Word::zero(places.len() as u8);
+        for (byte, &at) in word.bytes_mut().iter_mut().zip(&places) {
+            *byte = self.memory.get(at);
+        }
+        if !places.is_empty() && word.exact().is_none() && word.bits().as_constant().is_none() {
+            for (&byte, at) in word.naming(base, 0).bytes().iter().zip(places) {
+                self.memory.set(at, byte);
+            }
+        }
+    }
+
     /// Widens this state to cover `other`, where something public decides which of them holds.
     /// True if it changed.
     pub fn join(&mut self, other: &State) -> bool {
@@ -83,6 +105,9 @@ impl State {
     /// Adds to `moved` the start of each word whose distance from an argument differs.
     fn join_with(&mut self, other: &State, widen: bool, moved: &mut Vec<Location>) -> bool {
         let bounds = bounds::join(&self.bounds, &other.bounds);
+        let copies_changed = self
+            .copies
+            .join(&self.memory, (&other.copies, &other.memory));
         let ours = &self.bounds;
         let memory_changed = self.memory.join(&other.memory, |at, a, b| {
             let joined = if widen {
@@ -117,7 +142,6 @@ impl State {
         let effects_changed =
             before != (self.exposed, self.stored_to_callers, self.stored_anywhere);
         let bounds_changed = std::mem::replace(&mut self.bounds, bounds) != self.bounds;
-        let copies_changed = self.copies.join(&other.copies);
         memory_changed || copies_changed || effects_changed || bounds_changed
     }
 

@@ -130,6 +130,9 @@ impl Sum {
         let distance = i64::from(a.offset) - i64::from(b.offset);
         let result = match (a.base, b.base) {
             (a, b) if is_whole && a == b => Word::new(Bits::constant(distance as u64), size),
+            (a, b) if continues && a == b && size == 1 => {
+                Word::new(Bits::constant((distance >> 8) as u64), size)
+            }
             (Base::Stack(frame), Base::Stack(Frame::ENTRY)) if is_whole => {
                 result.naming(Base::Gap(frame), distance)
             }

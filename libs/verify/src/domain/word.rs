@@ -123,6 +123,14 @@ impl Byte {
     /// Turns the result of a [`Byte::join`] into that of a choice by input.
     pub fn chosen_by_input(self) -> Byte {
         match self.relation {
+            // The ways may have given one name to different values.
+            Relation::Part {
+                base: Base::Origin(_),
+                ..
+            } => self
+                .related(Relation::None)
+                .chosen_by_input()
+                .related(self.relation),
             Relation::Part { .. } => self,
             _ if self.known == 0xff => self,
             _ => Byte {

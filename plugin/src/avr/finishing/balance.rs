@@ -14,11 +14,12 @@ use takt_record::Mark;
 
 use super::opcodes;
 use super::registers::Registers;
-use crate::bridge::ir::TargetMachine;
+use crate::bridge::ir::{self, TargetMachine};
 use crate::bridge::machine::{Block, Function, Instruction, Operand};
 use crate::error::Error;
+use crate::facts;
 use crate::machine::regions::{Nesting, Note};
-use crate::machine::{PADDED, marks};
+use crate::machine::{PADDED, WHOLE, marks};
 use crate::single_path::routine_cycles;
 use crate::target::Target;
 
@@ -71,7 +72,8 @@ pub fn pad_branches<'f>(
         details.push(detail);
     }
     let graph = balance::graph(&blocks);
-    let inside = find_regions(&graph, &mut blocks, &details);
+    let is_whole = function.ir().string_attribute(WHOLE).is_some();
+    let inside = find_regions(&graph, is_whole, &mut blocks, &details);
     if let Some(&instruction) = inside.iter().find_map(|&it| details[it].unknown.first()) {
         return Err(cannot_pad(instruction));
     }
@@ -82,6 +84,11 @@ pub fn pad_branches<'f>(
     let fixed = crate::avr::reserve::fixed(function.ir());
     let has_long_jumps = reader.target.has("jmpcall");
     let plan = balance::balance(&mut blocks, reader.device, fixed, has_long_jumps);
+    if is_whole {
+        function
+            .ir()
+            .set_string_attribute(WHOLE, &plan.cycles.to_string());
+    }
     for (note, countdown, header) in countdowns {
         let period = header.map_or(countdown.least_period(), |it| plan.periods[it]);
         let code = countdown.code(period, fixed, reader.device);
@@ -191,7 +198,12 @@ impl<'f> Reader<'f> {
         let turns: HashMap<u32, Node> = turns.collect();
         let (loops, mut countdowns) = (Loops::find(graph), Vec::new());
         for (node, (note, instruction)) in notes {
-            let Note::Exit { id, periods } = note else {
+            let Note::Exit {
+                id,
+                periods,
+                is_signed,
+            } = note
+            else {
                 continue;
             };
             let loops = loops.as_ref().map_err(|_| cannot_pad(instruction))?;
@@ -201,21 +213,25 @@ impl<'f> Reader<'f> {
                 .map(|it| loops[it].header);
             let block = &mut blocks[node];
             block.repeats.extend(header.map(|header| (header, periods)));
-            if let Some(countdown) = self.countdown(instruction) {
+            if let Some(countdown) = self.countdown(instruction, is_signed) {
                 block.bytes += Countdown::MOST_BYTES;
                 block.cycles += countdown.least_cycles();
                 block.cycles += header.map_or(periods * countdown.least_period(), |_| 0);
+                if let Some(header) = header {
+                    blocks[header].least_period = countdown.least_period();
+                }
                 countdowns.push((instruction, countdown, header));
             }
         }
         Ok(countdowns)
     }
 
-    fn countdown(&self, note: Instruction) -> Option<Countdown> {
+    fn countdown(&self, note: Instruction, is_signed: bool) -> Option<Countdown> {
         let [counter, spare] = &note.inline_assembly()?.outputs[..] else {
             return None;
         };
         Some(Countdown {
+            is_signed,
             counter: self.registers.parts(counter[0].register).to_vec(),
             dead: self.registers.parts(spare[0].register)[0].into(),
         })
@@ -232,6 +248,7 @@ impl<'f> Reader<'f> {
         }
         match instruction.name() {
             name if SKIPS.contains(&name) || name == "NOP" => Some(1),
+            "RET" => takt_avr::Instruction::Ret.cycles(self.device),
             "LPM" | "ELPM" | "ELPMRdZ" | "ELPMRdZPi" => Some(3),
             name @ ("CALLk" | "RCALLk") if !self.device.wide_pc => {
                 let to = match name {
@@ -239,7 +256,13 @@ impl<'f> Reader<'f> {
                     _ => takt_avr::Target::Relative(0),
                 };
                 let call = takt_avr::Instruction::Call(to).cycles(self.device)?;
-                Some(call + routine_cycles(&callee(instruction)?, &self.target)?)
+                let callee = callee(instruction)?;
+                Some(
+                    call + match callee.string_attribute(WHOLE) {
+                        Some(cycles) => cycles.parse().ok()?,
+                        None => routine_cycles(&callee.name(), &self.target)?,
+                    },
+                )
             }
             _ => opcodes::read(instruction, &self.registers)?
                 .0
@@ -299,12 +322,13 @@ fn live_at_start(graph: &Graph, details: &PrimaryMap<Node, Detail>) -> PrimaryMa
 /// Times the edges between each gate and its hub. Gives the blocks that only some of them pass.
 fn find_regions(
     graph: &Graph,
+    is_whole: bool,
     blocks: &mut balance::Blocks,
     details: &PrimaryMap<Node, Detail>,
 ) -> Vec<Node> {
     let notes = |node: Node| Vec::from_iter(details[node].notes.iter().map(|&(note, _)| note));
     let mut inside = Vec::new();
-    for (node, nesting) in Nesting::of(graph, notes) {
+    for (node, nesting) in Nesting::of(graph, is_whole, notes) {
         let block = &mut blocks[node];
         block.is_timed = nesting.ends_inside && !block.is_overrun;
         inside.extend((nesting.stays_inside && !block.is_overrun).then_some(node));
@@ -312,9 +336,9 @@ fn find_regions(
     inside
 }
 
-fn callee(call: Instruction) -> Option<String> {
+fn callee(call: Instruction<'_>) -> Option<ir::Function<'_>> {
     match call.operand(0) {
-        Operand::Global(callee) => Some(callee.value().name()),
+        Operand::Global(callee) => callee.value().as_function(),
         _ => None,
     }
 }
@@ -326,7 +350,10 @@ fn unrelaxed(opcode: u16, to: &str) -> String {
 
 fn fix_length(call: Instruction) {
     if let Some(callee) = callee(call).filter(|_| call.name() == "CALLk") {
-        replace(call, &unrelaxed(0x940e, &callee));
+        replace(
+            call,
+            &unrelaxed(0x940e, &format!("\"{}\"", facts::symbol_of(callee))),
+        );
     }
 }
 

@@ -7,27 +7,86 @@
 //! All is planned before anything is changed. What becomes needless is left for later to remove.
 
 mod exhaustion;
+mod exits;
 mod numbers;
 mod pointers;
+mod results;
 
 use indexmap::IndexMap;
 use takt_flow::{LoopId, Loops};
 
 use super::bytes::advance;
+use super::selection::remove_unused;
 use crate::bridge::analysis::{Analyses, Scev};
 use crate::bridge::ir::{Block, Builder, Function, Opcode, Value};
 use crate::machine::logic::Literal;
+use crate::machine::regions::Note;
 use crate::single_path::cfg::{Blocks, incoming_from};
 
 pub fn improve(function: Function) {
-    let blocks = Blocks::of(function);
-    let graph = blocks.graph();
-    let Some(loops) = Loops::find(&graph)
-        .ok()
-        .filter(|loops| loops.ids().next().is_some())
-    else {
+    let Some((blocks, loops, frames)) = find(function) else {
         return;
     };
+    frames.values().for_each(exhaustion::drop_needless_guards);
+
+    let barriers = bypass_barriers(function);
+    numbers::note_no_wrap(function, frames.values());
+    let nest = Nest {
+        analyses: Analyses::of(function),
+        blocks,
+        loops,
+        frames,
+    };
+    let instructions = function.instructions();
+    let streams = pointers::plan(&nest, &instructions);
+    let numbers: Vec<_> = instructions
+        .iter()
+        .filter_map(|&it| numbers::plan(&nest, it))
+        .collect();
+    let turns = instructions
+        .iter()
+        .filter(|&&it| matches!(Note::of(it), Some(Note::Turn(_))));
+    let padded = turns.filter_map(|it| nest.loops.innermost(nest.blocks.node(it.block())));
+    let padded = Vec::from_iter(
+        padded.filter_map(|id| nest.frames.get(&nest.blocks[nest.loops[id].header])),
+    );
+    let counts = Vec::from_iter(barriers.iter().map(|(step, _)| step.block()));
+    let exits = padded.iter().flat_map(|&frame| {
+        let nodes = nest.loops[frame.id].nodes.iter();
+        let blocks = nodes.map(|&node| nest.blocks[node]);
+        blocks
+            .filter(|it| !counts.contains(it))
+            .filter_map(|it| exits::plan(&nest, frame, it))
+    });
+    let exits = Vec::from_iter(exits);
+    barriers
+        .into_iter()
+        .for_each(|(user, barrier)| user.set_operand(0, barrier));
+    streams.into_iter().for_each(pointers::Stream::build);
+    numbers.into_iter().for_each(numbers::Number::build);
+    exits.into_iter().for_each(exits::CountedExit::build);
+
+    let headers = Vec::from_iter(padded.iter().map(|it| it.header));
+    drop(nest);
+    let mut origins = 0;
+    for header in headers.into_iter().rev() {
+        remove_unused(function);
+        if let Some((blocks, loops, frames)) = find(function)
+            && let Some(frame) = frames.get(&header)
+        {
+            let inside = Vec::from_iter(loops[frame.id].nodes.iter().map(|&it| blocks[it]));
+            results::derive_at_exits(frame, &inside, &mut origins);
+        }
+    }
+}
+
+/// The loops, if there are any, with the frames by header.
+fn find(function: Function<'_>) -> Option<(Blocks<'_>, Loops, IndexMap<Block<'_>, Frame<'_>>)> {
+    let blocks = Blocks::of(function);
+    let graph = blocks.graph();
+    let loops = Loops::find(&graph)
+        .ok()
+        .filter(|loops| loops.ids().next().is_some())?;
     let frames = loops.ids().filter_map(|id| {
         let (entries, back_edges) = loops[id].entries_and_back_edges(&graph);
         let [entry] = entries[..] else { return None };
@@ -43,35 +102,17 @@ pub fn improve(function: Function) {
             },
         ))
     });
-    let frames: IndexMap<Block, Frame> = frames.collect();
-    frames.values().for_each(exhaustion::drop_needless_guards);
+    let frames = frames.collect();
+    Some((blocks, loops, frames))
+}
 
-    let barriers = bypass_barriers(function);
-    let nest = Nest {
-        analyses: Analyses::of(function),
-        blocks,
-        loops,
-        frames,
-    };
-    let instructions = function.instructions();
-    let streams = pointers::plan(&nest, &instructions);
-    let numbers: Vec<_> = instructions
-        .iter()
-        .filter_map(|&it| numbers::plan(&nest, it))
-        .collect();
-    barriers
-        .into_iter()
-        .for_each(|(user, barrier)| user.set_operand(0, barrier));
-    streams.into_iter().for_each(pointers::Stream::build);
-    numbers.into_iter().for_each(numbers::Number::build);
+fn is_barrier(call: Value) -> bool {
+    let assembly = call.called().and_then(Value::as_assembly);
+    assembly.is_some_and(|(text, constraints)| text.is_empty() && constraints == "=r,0")
 }
 
 /// Shows the loop counters to ScalarEvolution. Gives each decrement with the operand that it had.
 fn bypass_barriers(function: Function<'_>) -> Vec<(Value<'_>, Value<'_>)> {
-    let is_barrier = |call: Value| {
-        let assembly = call.called().and_then(Value::as_assembly);
-        assembly.is_some_and(|(text, constraints)| text.is_empty() && constraints == "=r,0")
-    };
     let steps = function
         .instructions()
         .into_iter()

@@ -1,7 +1,8 @@
 //! Numbers that change evenly with their loop.
 
 use super::{Frame, Nest, Recurrence, advance};
-use crate::bridge::ir::{Builder, Opcode, Value};
+use crate::bridge::analysis::Analyses;
+use crate::bridge::ir::{Builder, Function, Opcode, Value};
 use crate::machine::logic::Literal;
 
 /// An instruction that a new variable can stand for.
@@ -23,6 +24,24 @@ enum Kind<'m> {
     /// The value that the recurrence had when the guard last held, as where a search stopped. It
     /// steps while the guard holds.
     Last { guard: Literal<'m>, is_byte: bool },
+}
+
+/// Says in the code that a byte index never wraps. ScalarEvolution finds that out, but in a loop with
+/// an exit on what the index loads, only after it has settled for less about the address.
+pub fn note_no_wrap<'a, 'm: 'a>(
+    function: Function<'m>,
+    frames: impl Iterator<Item = &'a Frame<'m>>,
+) {
+    let analyses = Analyses::of(function);
+    let step_of = |frame: &Frame<'m>, phi: Value<'m>| {
+        let (_, next) = frame.variable(phi).filter(|_| phi.ty().bits() == Some(8))?;
+        (next.is(Opcode::Add) && next.operand(0) == phi).then_some(())?;
+        let most = u128::from(analyses.scev(phi)?.range()?.unsigned_max);
+        (most + next.operand(1).as_unsigned()? < 256).then_some(next)
+    };
+    let phis = frames.flat_map(|frame| frame.header.phis().into_iter().map(move |it| (frame, it)));
+    let steps = Vec::from_iter(phis.filter_map(|(frame, phi)| step_of(frame, phi)));
+    steps.into_iter().for_each(Value::set_no_unsigned_wrap);
 }
 
 pub fn plan<'a, 'm>(nest: &'a Nest<'m>, old: Value<'m>) -> Option<Number<'a, 'm>> {

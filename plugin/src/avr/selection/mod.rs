@@ -177,7 +177,7 @@ fn rewrite<'m>(user: Value<'m>, predicates: &mut Predicates<'m>) {
 }
 
 /// Keeps what has an effect and what that needs, so that cycles of old phis go too.
-fn remove_unused(function: Function) {
+pub fn remove_unused(function: Function) {
     let instructions = function.instructions();
     let is_removable = |value: &Value| value.is(Opcode::Phi) || value.is_speculatable();
     let mut pending: Vec<Value> = instructions

@@ -40,6 +40,7 @@ unsafe extern "C" {
     pub fn takt_demangled_name(function: LLVMValueRef) -> *mut c_char;
     pub fn takt_is_interposable(function: LLVMValueRef) -> bool;
     pub fn takt_drop_signature_assumptions(function: LLVMValueRef);
+    pub fn takt_move_function_first(function: LLVMValueRef);
     pub fn takt_copy_function(
         function: LLVMValueRef,
         more: *const Type,

@@ -172,6 +172,11 @@ impl<'m> Function<'m> {
         unsafe { LLVMDeleteFunction(self.0) }
     }
 
+    /// Code is generated in the order of the module.
+    pub fn move_first(self) {
+        unsafe { ffi::takt_move_function_first(self.0) }
+    }
+
     /// Turns `alloca`s that are only loaded and stored into SSA values.
     pub fn promote(self, variables: &[Value<'m>]) {
         unsafe { ffi::takt_promote(self.0, variables.as_ptr(), variables.len()) }

@@ -161,6 +161,11 @@ Function *takt_copy_function(Function *F, Type **More, size_t Count) {
   return Copy;
 }
 
+void takt_move_function_first(Function *F) {
+  auto &Functions = F->getParent()->getFunctionList();
+  Functions.splice(Functions.begin(), Functions, F->getIterator());
+}
+
 void takt_clear_function(Function *F) {
   for (BasicBlock &Block : *F)
     Block.dropAllReferences();

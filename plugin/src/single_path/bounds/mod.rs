@@ -40,6 +40,8 @@ pub struct Counter<'m> {
     pub start: Value<'m>,
     /// The most that it starts at.
     pub runs: u128,
+    /// The `Loop` mark, if that number is only stated.
+    pub statement: Option<Value<'m>>,
 }
 
 #[derive(Default)]
@@ -115,6 +117,7 @@ impl<'m> Bounds<'m> {
                 left,
                 start,
                 runs,
+                statement: None,
             });
         }
         !found.is_empty()
@@ -209,6 +212,12 @@ impl<'m> Bounds<'m> {
             marks::insert(&builder, Mark::Loop { id, max, runs }, &[]);
             id
         });
+        let statement = mark_id.and_then(|_| {
+            blocks[frame.preheader]
+                .instructions()
+                .into_iter()
+                .nth_back(1)
+        });
         let runs = counter_type(body.function.module(), bound.runs, target).constant(bound.runs);
         self.constant_runs.insert(blocks[frame.header], bound.runs);
         let (block, exit) = (blocks[bound.node], blocks[frame.exit]);
@@ -234,6 +243,7 @@ impl<'m> Bounds<'m> {
             left,
             start,
             runs,
+            statement,
         });
     }
 

@@ -2,6 +2,9 @@
 
 use crate::bridge::ir::{Block, Builder, Function, Opcode, Value};
 use crate::machine::PADDED;
+use crate::machine::regions::{Nesting, Note};
+use crate::single_path::cfg::Blocks;
+use crate::single_path::conditions::{logical_operands, test_first};
 use crate::single_path::reshape;
 
 /// Where the arms of a branch meet only to part again on the same condition, keeps them apart.
@@ -46,51 +49,43 @@ fn outcome<'m>(tested: Value<'m>, from: Block<'m>, to: Block<'m>) -> Option<bool
     })
 }
 
-/// Turns the selects that end a block of a region into a branch, if both sides have work of their
-/// own. Only that of one side then runs.
-pub fn unfold_selects<'m>(block: Block<'m>) {
-    let mut selects = block.instructions();
-    selects.pop();
-    let Some(last) = selects.last().filter(|it| it.is(Opcode::Select)) else {
-        return;
-    };
-    let condition = last.operand(0);
-    let is_alike = |it: &Value| it.is(Opcode::Select) && it.operand(0) == condition;
-    let first = selects.iter().rposition(|it| !is_alike(it));
-    let selects = &selects[first.map_or(0, |it| it + 1)..];
-    let work = |side: usize| {
-        let is_own = |value: &Value<'m>| {
-            value.is_instruction()
-                && value.block() == block
-                && !value.is(Opcode::Phi)
-                && value.is_speculatable()
-                && !value.may_read_memory()
-                && value.users().len() == 1
+/// Inside regions, makes two branches of one on `a && b`, which then needs no truth values.
+pub fn split_conditions(function: Function) {
+    let blocks = Blocks::of(function);
+    let notes = |node| Vec::from_iter(blocks[node].instructions().into_iter().filter_map(Note::of));
+    let nesting = Nesting::of(&blocks.graph(), false, notes).into_iter();
+    let mut pending = Vec::from_iter(nesting.filter(|it| it.1.ends_inside).map(|it| blocks[it.0]));
+    while let Some(block) = pending.pop() {
+        let branch = block.terminator();
+        let Some(condition) = branch.condition().filter(|_| branch.is(Opcode::Br)) else {
+            continue;
         };
-        Vec::from_iter(selects.iter().map(|it| it.operand(side)).filter(is_own))
-    };
-    let works = [work(1), work(2)];
-    let is_chained = |it: &Value| it.operands().any(|operand| selects.contains(&operand));
-    let is_gainful =
-        selects.len() > 1 && condition.is(Opcode::ICmp) && works.iter().all(|it| !it.is_empty());
-    if !is_gainful || selects.iter().any(is_chained) {
-        return;
-    }
-    let join = block.split_at(selects[0]);
-    let (jump, arms) = (block.terminator(), [block.add_after(), block.add_after()]);
-    let builder = Builder::before(jump).at(selects[0].location());
-    builder.branch(builder.freeze(condition), arms[0], arms[1]);
-    jump.erase();
-    block.terminator().set_flag_metadata(PADDED);
-    for (arm, work) in arms.into_iter().zip(works) {
-        Builder::at_end(arm).at(selects[0].location()).jump(join);
-        work.into_iter()
-            .for_each(|it| it.move_before(arm.terminator()));
-    }
-    for &select in selects {
-        let phi = Builder::before(join.start()).phi(select.ty());
-        phi.add_incoming(select.operand(1), arms[0]);
-        phi.add_incoming(select.operand(2), arms[1]);
-        select.replace_with(phi);
+        let is_own = |it: Value| it.is_instruction() && it.users().len() == 1;
+        let is_test = |&it: &Value<'_>| {
+            let is_compound = [false, true]
+                .into_iter()
+                .any(|is_or| logical_operands(it, is_or).is_some());
+            is_own(it) && it.block() == block && (it.is(Opcode::ICmp) || is_compound)
+        };
+        let parts = [false, true]
+            .into_iter()
+            .find_map(|is_or| Some((is_or, logical_operands(condition, is_or)?)));
+        let Some((is_or, [first, second])) =
+            parts.filter(|it| is_own(condition) && it.1.iter().any(is_test))
+        else {
+            continue;
+        };
+        if block.successors()[0] == block.successors()[1] {
+            continue;
+        }
+        let is_second_movable = is_test(&second);
+        test_first(block, is_or, first, &[second]);
+        condition.erase();
+        if is_second_movable {
+            second.move_before(branch);
+        }
+        branch.set_flag_metadata(PADDED);
+        block.terminator().set_flag_metadata(PADDED);
+        pending.extend([block, branch.block()]);
     }
 }

@@ -28,6 +28,7 @@ pub struct Chosen<'m> {
     /// Otherwise only the terminator of the first block belongs to it.
     pub has_whole_entry: bool,
     pub loops: Vec<KeptLoop<'m>>,
+    pub cycles: u32,
 }
 
 /// The public instructions that must stay so, because branches or callees depend on them.
@@ -45,11 +46,13 @@ pub fn steering<'m>(body: &Body<'m>, secrecy: &Secrecy<'m>) -> HashSet<Value<'m>
     steering
 }
 
+/// With `is_whole`, the one region that holds all but the first block and the last, if there is one.
 pub fn regions<'m>(
     body: &Body<'m>,
     secrecy: &Secrecy<'m>,
     bounds: &Bounds<'m>,
     steering: &HashSet<Value<'m>>,
+    is_whole: bool,
     target: &Target<'m>,
 ) -> Vec<Chosen<'m>> {
     let (shape, order) = (&body.shape, body.shape.order());
@@ -58,20 +61,28 @@ pub fn regions<'m>(
     let keep = |id| Some((id, KeptLoop::of(id, body, secrecy, bounds)?));
     let mut kept: HashMap<_, _> = shape.loops.ids().filter_map(keep).collect();
     price_loops(&mut candidates, &kept, body);
-    let choose = |(range, _): (Range<usize>, u32)| {
+    let choose = |(range, Cost { plain, .. }): (Range<usize>, Cost)| {
         let entered = order[range.clone()]
             .iter()
             .filter_map(|&it| shape.entered_from(it));
         Chosen {
+            cycles: plain,
             has_whole_entry: candidates[range.start].is_whole_entry(),
             loops: entered.filter_map(|id| kept.remove(&id)).collect(),
             blocks: order[range].iter().map(|&it| body.blocks[it]).collect(),
         }
     };
-    best_regions(&candidates, 0..order.len())
-        .into_iter()
-        .map(choose)
-        .collect()
+    if !is_whole {
+        return Vec::from_iter(
+            best_regions(&candidates, 0..order.len())
+                .into_iter()
+                .map(choose),
+        );
+    }
+    let whole = ends(&candidates, 1).pop().filter(|&(end, cost)| {
+        end == order.len() - 1 && candidates[1].is_whole_entry() && cost.plain <= costs::MOST_CYCLES
+    });
+    Vec::from_iter(whole.map(|(end, cost)| (1..end, cost)).map(choose))
 }
 
 /// Gives an ending to the preheader of each loop that may be in a region.
@@ -117,13 +128,17 @@ fn price_loops<'m>(
     }
 }
 
-/// With the gain of each.
-fn best_regions(candidates: &[Candidate], within: Range<usize>) -> Vec<(Range<usize>, u32)> {
+fn best_regions(candidates: &[Candidate], within: Range<usize>) -> Vec<(Range<usize>, Cost)> {
     let (mut regions, mut start) = (Vec::new(), within.start);
     while start < within.end {
-        match best_end(candidates, start) {
-            Some((end, gain)) => {
-                regions.push((start..end, gain));
+        // Of equal gains, that of the shortest region.
+        let gainful = ends(candidates, start)
+            .into_iter()
+            .rev()
+            .filter(|it| it.1.gain() > 0);
+        match gainful.max_by_key(|it| it.1.gain()) {
+            Some((end, cost)) => {
+                regions.push((start..end, cost));
                 start = end;
             }
             None => start += 1,
@@ -166,7 +181,9 @@ fn iteration(candidates: &[Candidate], id: LoopId, body: &Body) -> Option<Cost> 
             cost.predicated + arrive(&mut open, &ways, arrival + cost.plain, candidates);
     }
     let gains = best_regions(candidates, header..latch).into_iter();
-    once.predicated = gains.fold(once.predicated, |rest, (_, gain)| rest.saturating_sub(gain));
+    once.predicated = gains.fold(once.predicated, |rest, (_, it)| {
+        rest.saturating_sub(it.gain())
+    });
     Some(once)
 }
 
@@ -263,16 +280,16 @@ impl Candidate {
     }
 }
 
-/// The position after the region from `start` that gains most, with that gain, if any gains.
-fn best_end(candidates: &[Candidate], start: usize) -> Option<(usize, u32)> {
+/// The position after each region that can start at `start`, with its cost padded and predicated.
+fn ends(candidates: &[Candidate], start: usize) -> Vec<(usize, Cost)> {
     let entry = &candidates[start];
     if !entry.is_whole_entry() && !entry.is_linear && !entry.is_preheader {
-        return None;
+        return Vec::new();
     }
     // The blocks that edges from the region lead to, with the longest path to each.
     let mut open = BTreeMap::from([(start, 0)]);
     let (mut predicated, mut leaves_loop) = (0, false);
-    let (mut best, mut best_gain, mut position) = (None, 0, start);
+    let (mut ends, mut position) = (Vec::new(), start);
     // With a triangular loop there is only room for its exit.
     for _ in 0..if entry.is_triangular { 2 } else { MOST_BLOCKS } {
         let Some((_, arrival)) = open.pop_first().filter(|&(next, _)| next == position) else {
@@ -305,11 +322,9 @@ fn best_end(candidates: &[Candidate], start: usize) -> Option<(usize, u32)> {
         if let (1, Some((&next, &longest))) = (open.len(), open.first_key_value())
             && !candidates[next].has_steering_phi
         {
-            let padded = longest + costs::of_region(entry.is_guarded, leaves_loop);
-            if predicated > padded + best_gain {
-                (best, best_gain) = (Some(position), predicated - padded);
-            }
+            let plain = longest + costs::of_region(entry.is_guarded, leaves_loop);
+            ends.push((position, Cost { plain, predicated }));
         }
     }
-    Some((best?, best_gain))
+    ends
 }

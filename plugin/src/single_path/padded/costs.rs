@@ -13,11 +13,21 @@ use crate::single_path::operations::RoutineCosts;
 use crate::single_path::secrecy::objects;
 use crate::target::Target;
 
+/// Of a padded loop or callee. The proof of a longer one would take too long.
+pub const MOST_CYCLES: u32 = 1 << 16;
+
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     /// Where it only runs when enabled.
     pub plain: u32,
     pub predicated: u32,
+}
+
+impl Cost {
+    /// What padding saves.
+    pub fn gain(self) -> u32 {
+        self.predicated.saturating_sub(self.plain)
+    }
 }
 
 impl std::iter::Sum for Cost {
@@ -42,6 +52,9 @@ pub fn of(instruction: Value, target: &Target) -> Option<Cost> {
     );
     if counts || facts::is_loop_marker(instruction) || Effect::of(instruction) == Ok(Effect::Hint) {
         return Some(Cost::default());
+    }
+    if let Some(cost) = super::calls::price(instruction) {
+        return Some(cost);
     }
     let width = bytes(instruction.operands().next()?, instruction);
     let is_scalar = instruction.operand(0).ty().bits().is_some();
@@ -142,7 +155,6 @@ pub fn of_merge(block: Block) -> u32 {
 
 /// Of a loop whose iteration costs `once`. `None` if the proof of its time would take too long.
 pub fn of_loop(once: Cost, runs: u128, exhausts_value: bool) -> Option<Cost> {
-    const MOST_CYCLES: u128 = 1 << 16;
     const COUNTDOWN: u32 = 3;
     const ENABLE_FLAG: u32 = 2;
     /// The predicate and one select.
@@ -151,7 +163,7 @@ pub fn of_loop(once: Cost, runs: u128, exhausts_value: bool) -> Option<Cost> {
         true => once.predicated.saturating_sub(EXIT),
         false => once.predicated + ENABLE_FLAG,
     };
-    (runs.saturating_mul(once.plain.into()) <= MOST_CYCLES).then(|| Cost {
+    (runs.saturating_mul(once.plain.into()) <= MOST_CYCLES.into()).then(|| Cost {
         plain: runs as u32 * once.plain + COUNTDOWN,
         predicated: (runs as u32).saturating_mul(predicated).min(1 << 20),
     })

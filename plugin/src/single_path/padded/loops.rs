@@ -5,6 +5,9 @@
 //! So the slowest run pays for nothing but the counter. Inner loops are a part of an iteration, so
 //! one countdown stands for all that is left of a nest.
 //!
+//! The counter of a stated bound is not even tested: the loop's own exits end it, and a mark tells the
+//! verifier of the bound. [`crate::avr`] then mostly finds another variable that does the counting.
+//!
 //! A *triangular* loop, whose count follows the loop around it, has no constant time. It is a region
 //! by itself, and its countdown finishes that count, so the nest takes the sum of the counts.
 
@@ -12,10 +15,12 @@ use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
 use takt_flow::{LoopId, Node};
+use takt_record::Mark;
 
 use crate::bridge::ir::{Block, Builder, Opcode, Predicate, Value};
-use crate::machine::PADDED;
+use crate::facts;
 use crate::machine::regions::Note;
+use crate::machine::{PADDED, marks};
 use crate::single_path::bounds::{Bounds, Counter, overrun_after};
 use crate::single_path::cfg::{funnel, incoming_from};
 use crate::single_path::normal_form::Body;
@@ -34,6 +39,8 @@ pub struct KeptLoop<'m> {
     counter: Counter<'m>,
     pub blocks: Vec<Block<'m>>,
     latch: Block<'m>,
+    /// Whether nothing but steps of variables follows the counter in an iteration.
+    counts_last: bool,
     exit: Block<'m>,
     /// By the block that each leaves from.
     exits: IndexMap<Block<'m>, Exit>,
@@ -80,7 +87,17 @@ impl<'m> KeptLoop<'m> {
         if is_stated && !test.predecessors().iter().all(|it| exits.contains_key(it)) {
             return None;
         }
+        let is_step = |it: Value<'m>| {
+            let is_jump = it.is(Opcode::Br) && it.condition().is_none();
+            is_jump
+                || facts::is_loop_marker(it)
+                || matches!(it.opcode(), Some(Opcode::Phi | Opcode::Add | Opcode::Gep))
+        };
+        let rest = std::iter::successors(test.successors().pop(), |&it| {
+            it.successors().pop().filter(|_| it != blocks[frame.latch])
+        });
         Some(Self {
+            counts_last: rest.flat_map(Block::instructions).all(is_step),
             counter,
             blocks: Vec::from_iter(shape.loops[id].nodes.iter().map(|&it| blocks[it])),
             latch: blocks[frame.latch],
@@ -131,12 +148,13 @@ impl<'m> KeptLoop<'m> {
     }
 
     /// To be called after linearisation, which wants all exits to lead straight to one block.
-    pub fn add_countdowns(&self, id: u32, gate: Block<'m>) {
+    pub fn add_countdowns(&self, id: u32, gate: Block<'m>, reports_overruns: bool) {
         let Counter {
             phi,
             left,
             start,
             runs,
+            ..
         } = self.counter;
         // Where every way has the same unknown number of periods, only their differences matter.
         let periods = if self.is_triangular() {
@@ -146,9 +164,21 @@ impl<'m> KeptLoop<'m> {
         };
         if self.is_triangular() {
             let disabled = funnel(&[(gate, gate.successors()[1])]).terminator();
-            Note::Exit { id, periods }.insert_countdown(&Builder::before(disabled), start);
+            let note = Note::Exit {
+                id,
+                periods,
+                is_signed: false,
+            };
+            note.insert_countdown(&Builder::before(disabled), start);
         }
-        Note::Turn(id).insert(&Builder::before(left));
+        let untested = if reports_overruns {
+            None
+        } else {
+            self.drop_overrun_check()
+        };
+        Note::Turn(id).insert(&Builder::before(untested.unwrap_or(left)));
+        // Beyond the bound the counter is negative. Wrapping round would make that cost far more.
+        let is_signed = untested.is_some() && runs <= 1 << (phi.ty().bits().unwrap_or(8) - 1);
         let mut edges = IndexMap::<Exit, IndexSet<_>>::new();
         for from in self.exit.predecessors() {
             // Linearisation may have put a block on the edge.
@@ -159,13 +189,47 @@ impl<'m> KeptLoop<'m> {
         for (exit, edges) in edges {
             let builder = Builder::before(funnel(&Vec::from_iter(edges)).terminator());
             let periods = periods.saturating_sub((exit == Exit::After).into());
-            let note = Note::Exit { id, periods };
+            let note = Note::Exit {
+                id,
+                periods,
+                is_signed,
+            };
             match exit {
                 Exit::Before => note.insert_countdown(&builder, phi),
                 Exit::At => note.insert(&builder),
                 Exit::After => note.insert_countdown(&builder, incoming_from(phi, self.latch)),
             }
         }
+    }
+
+    /// If the bound is a stated one, leaves its counter untested. Gives the place of the mark that
+    /// stands for the test, which every iteration passes.
+    fn drop_overrun_check(&self) -> Option<Value<'m>> {
+        let Counter { phi, left, .. } = self.counter;
+        let (start, count) = (self.counter.statement?, left.operand(0));
+        let Mark::Count { id } = marks::of(count)? else {
+            return None;
+        };
+        count.replace_with(phi);
+        let never = phi.block().function().module().boolean(false);
+        left.block().terminator().set_operand(0, never);
+        // On the back edge, the mark would need a block of its own and a jump.
+        let place = if self.counts_last {
+            phi.block().start()
+        } else {
+            left
+        };
+        let builder = Builder::before(place).at(left.location());
+        marks::insert(&builder, Mark::Round { id }, &[]);
+        if self.counts_last {
+            let Some(Mark::Loop { max, runs, .. }) = marks::of(start) else {
+                unreachable!("a statement is a `Loop` mark");
+            };
+            let runs = runs + 1;
+            marks::insert(&Builder::before(start), Mark::Loop { id, max, runs }, &[]);
+            start.erase();
+        }
+        Some(place)
     }
 
     /// Lets each exit go straight on to where it is meant to, if only a branch in the region follows.

@@ -1,7 +1,8 @@
 //! Keeps branches on input where padding their shorter arms is cheaper than running all arms.
 //!
 //! A *region* is a stretch of blocks with one entry, whose edges all lead to one block or out of
-//! the loop around it. It may hold whole [`loops`], and call routines whose time is known.
+//! the loop around it. It may hold whole [`loops`], call routines whose time is known, and
+//! make [`calls`] of functions that can be padded themselves.
 //!
 //! Each gets a *gate* before it and a *hub* after it. To
 //! linearisation its branches then pass for public, and its results for input. The gate goes
@@ -9,10 +10,12 @@
 //! makes all ways from gate to hub equally long.
 
 mod branches;
+pub mod calls;
 mod choice;
 mod costs;
 mod loops;
 pub mod pins;
+pub mod selects;
 
 use std::collections::HashSet;
 
@@ -23,12 +26,12 @@ use super::linearise::Guards;
 use super::normal_form::Body;
 use super::secrecy::Secrecy;
 use super::ssa::{Variables, uses};
-use crate::bridge::ir::{Block, Builder, Function, Value};
+use crate::bridge::ir::{Block, Builder, Function, Opcode, Value};
 use crate::facts;
-use crate::machine::PADDED;
 use crate::machine::regions::Note;
+use crate::machine::{PADDED, WHOLE};
 use crate::target::Target;
-pub use branches::thread_repeated_tests;
+pub use branches::{split_conditions, thread_repeated_tests};
 use loops::KeptLoop;
 pub use loops::separate_exits;
 
@@ -64,6 +67,41 @@ pub fn is_possible(promised: Function, target: &Target) -> bool {
     true
 }
 
+/// Whether all branches on input are likely to be padded, so that no two arms both run.
+pub fn is_complete<'m>(body: &Body<'m>, secrecy: &Secrecy<'m>, target: &Target<'m>) -> bool {
+    let shape = &body.shape;
+    let mut guarded = shape
+        .order()
+        .iter()
+        .filter(|&&it| secrecy.routes.is_guarded(it));
+    guarded.all(|&node| {
+        let block = body.blocks[node];
+        let mut work = block
+            .instructions()
+            .into_iter()
+            .filter(|&it| !it.is(Opcode::Phi) && it != block.terminator());
+        shape.entered_from(node).is_none() && work.all(|it| costs::of(it, target).is_some())
+    })
+}
+
+/// The rough cycles of a function as one region, if it can be that. Every loop must have its bound.
+pub fn cycles_as_whole<'m>(
+    body: &Body<'m>,
+    secrecy: &Secrecy<'m>,
+    bounds: &Bounds<'m>,
+    target: &Target<'m>,
+) -> Option<u32> {
+    let steering = choice::steering(body, secrecy);
+    let whole = choice::regions(body, secrecy, bounds, &steering, true, target).pop();
+    whole.map(|it| it.cycles)
+}
+
+impl<'m> Region<'m> {
+    pub fn members(&self) -> &[Block<'m>] {
+        &self.members
+    }
+}
+
 /// Chooses the regions and gives them their form. Every loop must have its bound.
 pub fn isolate<'m>(
     body: &Body<'m>,
@@ -72,7 +110,8 @@ pub fn isolate<'m>(
     target: &Target<'m>,
 ) -> Vec<Region<'m>> {
     let steering = choice::steering(body, secrecy);
-    let chosen = choice::regions(body, secrecy, bounds, &steering, target);
+    let is_whole = body.function.string_attribute(WHOLE).is_some();
+    let chosen = choice::regions(body, secrecy, bounds, &steering, is_whole, target);
     let gated = Vec::from_iter(chosen.iter().map(|it| add_gate(it, &steering)));
     let complete = |((gate, mut members), chosen): (_, choice::Chosen<'m>)| Region {
         gate,
@@ -102,20 +141,16 @@ pub fn close_gates<'m>(regions: &[Region<'m>], guards: &mut Guards<'m>) {
     }
 }
 
-/// Tells the back end what to pad, once the function is linear.
-pub fn add_notes(regions: &[Region]) {
+/// Tells the back end what to pad, once the function is linear. With `reports_overruns`, loops
+/// have to notice when they exceed their stated bounds.
+pub fn add_notes(regions: &[Region], reports_overruns: bool) {
     let mut ids = 0..;
     for region in regions {
         Note::Gate.insert(&Builder::before(region.gate.terminator()));
         Note::Hub.insert(&Builder::before(region.hub.start()));
         for (kept, id) in region.loops.iter().zip(&mut ids) {
-            kept.add_countdowns(id, region.gate);
+            kept.add_countdowns(id, region.gate, reports_overruns);
         }
-        region
-            .members
-            .iter()
-            .copied()
-            .for_each(branches::unfold_selects);
         region.loops.iter().for_each(KeptLoop::thread_exits);
     }
 }
