@@ -46,6 +46,8 @@ pub fn compiler_flags(invocation: &Invocation) -> Vec<OsString> {
             // No library supports them.
             "-fno-exceptions",
             "-fno-rtti",
+            // clang lacks the builtin, and util/delay.h has loops to use in its place.
+            "-D__HAS_DELAY_CYCLES=0",
         ]
         .map(OsString::from),
     );

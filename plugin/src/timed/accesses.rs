@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use takt_weave::Label;
 
-use super::{credits, labels};
+use super::{credits, labels, lengths};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Builder, Function, Opcode, Predicate, Value};
 use crate::error::Error;
@@ -173,10 +173,13 @@ pub fn carry_fractions(function: Function<'_>) -> Result<(), Error<'_>> {
 /// Turns all marks into labels. An access gets the least time of its requests, and each request
 /// gives the rest as credits.
 pub fn lower(function: Function<'_>) -> Result<(), Error<'_>> {
+    let requests = marks(function, |it| it == Mark::Gap);
+    requests.iter().copied().for_each(lengths::fold_choices);
+    let clamps = lengths::clamp_tables(&requests);
     let analyses = Analyses::of(function);
     let is_border = |it| matches!(Mark::of(it), Some(Mark::Access | Mark::Gap | Mark::Start));
     let mut gaps = Vec::new();
-    for gap in marks(function, |it| it == Mark::Gap) {
+    for gap in requests {
         gaps.push((
             gap,
             credits::cycles(gap, &analyses)?,
@@ -184,6 +187,9 @@ pub fn lower(function: Function<'_>) -> Result<(), Error<'_>> {
         ));
     }
     drop(analyses);
+    clamps
+        .into_iter()
+        .for_each(|(load, clamped)| clamped.replace_with(load));
     let accesses = marks(function, |it| it == Mark::Access);
     for &access in &accesses {
         if let Some(again) = walk(access, is_border)

@@ -5,7 +5,7 @@ use std::process::Command;
 use takt_avr::{Core, Device};
 use takt_weave::{Label, Loader, Machine};
 
-use super::{accesses, labels};
+use super::{accesses, early, labels};
 use crate::bridge::ir::{Builder, Function, Opcode, TargetMachine, Value};
 use crate::error::Error;
 use crate::facts::timed::{self, Mark};
@@ -101,17 +101,7 @@ pub fn open<'m>(
             {
                 labels::insert(&Builder::before(end), Label::Unreachable);
             }
-            // Within a block, LLVM's scheduler would leave all work until its result is needed.
-            for access in function
-                .instructions()
-                .into_iter()
-                .filter(|&it| matches!(labels::of(it), Some(Label::Access { .. })))
-            {
-                access
-                    .block()
-                    .split_at(access.next().expect("it is no terminator"))
-                    .keep_apart();
-            }
+            keep_work_in_place(function);
             for latency in accesses::marks(function, |it| it == Mark::Latency) {
                 let cycles = latency
                     .operand(0)
@@ -126,4 +116,24 @@ pub fn open<'m>(
         object.map_err(|(location, message)| Error::at_location(roots[0], location, message))?;
     loader.open(&object).expect("LLVM writes valid objects");
     Ok(())
+}
+
+/// Within a block, LLVM's scheduler would leave all work until its result is needed, and so put off
+/// even a routine's call from before the first access into a gap.
+fn keep_work_in_place(function: Function) {
+    let mut ends = function.instructions();
+    ends.retain(|&it| matches!(labels::of(it), Some(Label::Access { .. })));
+    if !ends.is_empty() {
+        let blocks = function.blocks().into_iter();
+        ends.extend(blocks.filter_map(|block| {
+            block
+                .instructions()
+                .into_iter()
+                .rfind(|&it| early::is_slow(it))
+        }));
+    }
+    for last in ends {
+        let rest = last.next().expect("it is no terminator");
+        last.block().split_at(rest).keep_apart();
+    }
 }

@@ -33,7 +33,7 @@ pub fn count_down(function: Function) {
             .condition()
             .filter(|it| it.is(Opcode::ICmp) && it.users().len() == 1)?;
         // A value that is shifted out needs no counter.
-        (!test.operand(1).is_zero()).then_some(())?;
+        (!test.operand(1).is_zero() || test.operand(0).is(Opcode::Add)).then_some(())?;
         let repeats = analyses.exit_count(header, latch)?;
         let most = repeats.range()?.unsigned_max;
         let bits = [8, 16].into_iter().find(|bits| most < 1 << bits)?;

@@ -11,8 +11,10 @@ mod branches;
 mod compile;
 mod counters;
 mod credits;
+mod early;
 mod install;
 pub mod labels;
+mod lengths;
 mod regions;
 mod secondary;
 mod shape;
@@ -30,6 +32,7 @@ use crate::facts::{self, timed, timed::Mark};
 use crate::options;
 use crate::target::Target;
 pub use compile::{is_apart, loader};
+use early::Early;
 use install::Body;
 use regions::Regions;
 use shape::Unrolled;
@@ -143,29 +146,32 @@ fn first_on_time<'m, T>(
     // Each with the cycles that were missing.
     let mut failures = Vec::new();
     loop {
-        let version = shape::copy(shaped);
-        match finish(version, machine, is_masked) {
-            Err(error) => failures.push((i64::MAX, error)),
-            Ok(()) => {
-                let outcome = attempt(loader, version)?;
-                if let (Ok(schedule), true) = (outcome.as_ref().map(schedule_of), options::dump()) {
-                    schedule
-                        .listing(&loader.names, "")
-                        .pieces
-                        .iter()
-                        .for_each(|it| eprintln!("{}", it.1));
+        for starts_early in [false, true] {
+            let version = shape::copy(shaped);
+            let could_start_early = match finish(version, machine, is_masked, starts_early) {
+                Ok(could) => could,
+                Err(error) => {
+                    failures.push((i64::MAX, error));
+                    break;
                 }
-                let error =
-                    match outcome.and_then(|it| schedule_of(&it).clone().on_time().map(|_| it)) {
-                        Ok(scheduled) => return Ok((version, scheduled)),
-                        Err(error) => error,
-                    };
-                let missing = if let takt_weave::Error::Late(it) = &error {
-                    it.missing
-                } else {
-                    i64::MAX
-                };
-                failures.push((missing, wording::error(shaped, &loader.names, &error)));
+            };
+            let outcome = attempt(loader, version)?;
+            if let (Ok(schedule), true) = (outcome.as_ref().map(schedule_of), options::dump()) {
+                let listing = schedule.listing(&loader.names, "");
+                listing.pieces.iter().for_each(|it| eprintln!("{}", it.1));
+            }
+            let error = match outcome.and_then(|it| schedule_of(&it).clone().on_time().map(|_| it))
+            {
+                Ok(scheduled) => return Ok((version, scheduled)),
+                Err(error) => error,
+            };
+            let missing = match &error {
+                takt_weave::Error::Late(it) => it.missing,
+                _ => i64::MAX,
+            };
+            failures.push((missing, wording::error(shaped, &loader.names, &error)));
+            if !could_start_early {
+                break;
             }
         }
         if !shape::unroll(shaped, machine, Unrolled::WithAccesses) {
@@ -179,12 +185,13 @@ fn first_on_time<'m, T>(
     }
 }
 
-/// The last steps on IR.
+/// The last steps on IR. Says whether there is work that `starts_early` moves out of the gaps.
 fn finish<'m>(
     function: Function<'m>,
     machine: TargetMachine<'m>,
     is_masked: bool,
-) -> Result<(), Error<'m>> {
+    starts_early: bool,
+) -> Result<bool, Error<'m>> {
     let target = Target::of(function, machine)?;
     if is_masked {
         Regions::of(function).mask_interrupts(function, &target);
@@ -201,6 +208,12 @@ fn finish<'m>(
             break;
         }
     }
+    let early = Early::of(function);
+    let could_start_early = early.is_some();
+    early
+        .filter(|_| starts_early)
+        .into_iter()
+        .for_each(Early::hoist);
     machine.run_passes(function, "loop-simplify");
     counters::count_down(function);
     machine.run_passes(function, "adce");
@@ -210,7 +223,8 @@ fn finish<'m>(
     bits::sink_numbers(function);
     bits::chain_shifts(function);
     in_gaps().for_each(branches::separate);
-    shape::fix_arithmetic(function, &target)
+    shape::fix_arithmetic(function, &target)?;
+    Ok(could_start_early)
 }
 
 /// Removes the internal functions that only the old bodies called.

@@ -24,9 +24,10 @@ pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Erro
     let (line, message) = match error {
         Late(Shortfall { from, to, allowed, missing, path }) => {
             let path = listed(path.iter().filter_map(|&it| source(it)), own.as_deref());
+            let plural = if *allowed == 1 { "" } else { "s" };
             let (unit, from, least) = (if *missing == 1 { "cycle is" } else { "cycles are" }, name(*from), allowed + missing);
             (Some(*to), format!(
-                "{missing} {unit} missing: this access is due {allowed} cycles after that in line {from}, but the path{path} takes {least}; \
+                "{missing} {unit} missing: this access is due {allowed} cycle{plural} after that in line {from}, but the path{path} takes {least}; \
                  lengthen the gap, or do the work in a longer one"
             ))
         }

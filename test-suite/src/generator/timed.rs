@@ -30,6 +30,7 @@ pub fn timed(seed: u64, without: &[Feature]) -> Program {
             false => generator.pick(&[40, 100, 300, 1000]),
         },
         over: generator.pick(&[2, 3, 7, 100, 9600]),
+        is_uneven: seed % 3 == 2,
         callees: Vec::new(),
         generator,
     };
@@ -41,7 +42,9 @@ pub fn timed(seed: u64, without: &[Feature]) -> Program {
 
 struct Writer {
     generator: Generator,
-    /// No gap is shorter. Some programs have more work than fits, and must be refused.
+    /// Whether a few gaps are so short that their work must move into others.
+    is_uneven: bool,
+    /// No other gap is shorter. Some programs have more work than fits, and must be refused.
     shortest: u32,
     /// The denominator of the fractions.
     over: u32,
@@ -212,6 +215,9 @@ impl Writer {
 
     fn gap(&mut self) -> String {
         let [a, b] = [(); 2].map(|()| self.generator.rng.u32(self.shortest..2 * self.shortest));
+        if self.is_uneven && self.generator.one_in(3) {
+            return format!("takt_after({});", 10 + a % 16);
+        }
         let over = self.over;
         match self.generator.rng.u32(..10) {
             0 => format!("takt_within({a}, {});", a + self.generator.rng.u32(..20)),

@@ -7,15 +7,15 @@ use takt_flow::{Edge, Node};
 
 use super::Balance;
 use super::layout::Endings;
-use crate::code::{Code, Exit};
+use crate::code::{Code, Exit, Live};
 use crate::gaps::closure;
 use crate::op::{Mark, NO_LINE, Op, Role};
 
 /// Those at the start of each block, and before its last instruction.
 pub type Delays = SecondaryMap<Node, [Vec<Op>; 2]>;
 
-pub fn delays(code: &Code, endings: &Endings, balance: &Balance) -> Delays {
-    let (live, budgets, mut known) = (code.live(), budgets(code, balance), FxHashMap::default());
+pub fn delays(code: &Code, live: &Live, endings: &Endings, balance: &Balance) -> Delays {
+    let (budgets, mut known) = (budgets(code, balance), FxHashMap::default());
     let mut all = Delays::new();
     for (&Edge { from, to }, &cycles) in &balance.pads {
         let needed = match code[from].exit {

@@ -42,16 +42,18 @@ impl Schedule {
         const MOST_ROUNDS: usize = 200;
         code.split_after(Op::is_border);
         let loops = counted::find(&mut code);
-        let mut reaches = SecondaryMap::new();
+        let (mut reaches, mut known_live) = (SecondaryMap::new(), None);
         for _ in 0..MOST_ROUNDS {
             anchor_marks(&mut code);
             let endings = layout::endings(&code, &reaches);
             let balance = balance::solve(&code, &endings, &loops)?;
             if make_room(&mut code, &endings, &balance, &mut reaches) {
+                known_live = None;
                 continue;
             }
+            let live = known_live.get_or_insert_with(|| code.live());
             let mut schedule = Self {
-                delays: delays(&code, &endings, &balance),
+                delays: delays(&code, live, &endings, &balance),
                 code,
                 balance,
                 endings,

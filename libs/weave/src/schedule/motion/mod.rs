@@ -32,6 +32,10 @@ const CHOICES: [Choice; 4] = [
     Choice::Shuffled(2),
 ];
 
+/// Other choices seldom gain more cycles than this, so beyond it they are tried only while that is cheap.
+const NEAR: i64 = 6;
+const IDLE_EFFORT: usize = 15_000;
+
 /// Which of the instructions that could leave a gap goes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Choice {
@@ -91,7 +95,11 @@ pub fn fit(code: Code, spare: Locations) -> Result<Schedule, Error> {
 impl Search {
     /// `None` once the best is on time, or the effort is spent.
     fn descend(&mut self, [first, second]: [Direction; 2], copies_blocks: bool) -> Option<()> {
+        let effort = self.effort;
         for choice in CHOICES {
+            if self.best.balance.missing() > NEAR && effort - self.effort > IDLE_EFFORT {
+                break;
+            }
             let mut before = i64::MAX;
             while self.best.balance.missing() < before {
                 before = self.best.balance.missing();
