@@ -44,7 +44,7 @@ impl Mover {
             .map(|it| self.live.at_entry(it.to))
             .collect::<Locations>();
         clash |= read & unit.results;
-        if unit.stores() && !route.leaving.is_empty()
+        if !unit.may_run_needlessly() && !route.leaving.is_empty()
             || clash.overlaps(unit.reads | Locations::FLAGS)
         {
             return None;

@@ -134,6 +134,13 @@ impl Unit {
         self.reads | self.results | self.destroyed
     }
 
+    /// Whether it does no harm on a path that did not ask for it. A pointer that steps is at most one
+    /// element past its data, but a computed one may lead to a device's register.
+    pub fn may_run_needlessly(&self) -> bool {
+        let mut addresses = self.ops.iter().filter_map(address);
+        !self.stores() && addresses.all(|it| !matches!(it, Address::Offset(..)))
+    }
+
     pub fn stores(&self) -> bool {
         self.ops.iter().any(is_store)
     }
