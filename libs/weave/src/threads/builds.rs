@@ -17,6 +17,8 @@ use crate::machine::registers;
 
 /// A build that is within this of the one with all registers cannot be bettered by much.
 const LOSSLESS: f64 = 0.001;
+/// A primary that is late takes this much longer to build, since every way to move its work is tried.
+const FAILURE_COST: usize = 2;
 
 /// Compiles the threads anew. `None` if that cannot be done without those registers.
 pub trait Compiler {
@@ -76,12 +78,14 @@ impl<T> Known<T> {
         self.by_registers.clear();
     }
 
-    /// The least loss that is likely with `own`, to judge by the builds that had more.
+    /// The least loss that is likely with `own`, to judge by the builds that had more. The worst of
+    /// them may have been unlucky.
     pub fn least_loss(&self, own: Locations) -> f64 {
         let loss = |it: &Option<Rc<T>>| it.as_ref().map_or(f64::INFINITY, |it| self.loss(it));
         let larger = self.by_registers.iter().filter(|it| it.0.contains(own));
-        (self.by_registers.get(&own))
-            .map_or_else(|| larger.map(|it| loss(it.1)).fold(1.0, f64::max), loss)
+        let mut losses = Vec::from_iter(larger.map(|it| loss(it.1).max(1.0)));
+        losses.sort_by(|a, b| b.total_cmp(a));
+        (self.by_registers.get(&own)).map_or(losses.get(1).copied().unwrap_or(1.0), loss)
     }
 
     /// `make` gives the build that is fitted from the full one, or the one that is compiled anew.
@@ -143,19 +147,24 @@ impl<'p, 'l> Builds<'p, 'l> {
     pub fn primary(&mut self, own: Locations) -> Option<Rc<Yield>> {
         let (machine, full) = (self.loader.machine, self.primaries.full.clone());
         let measure = |it| Yield::of(it, Some(&full)).ok();
-        self.primaries.get(own, |is_compiled| {
-            self.spent += full.code.ops().count();
+        let mut make = |is_compiled: bool| {
             if !is_compiled {
                 return measure(self.loader.fit_primary(&full.primary, own).ok()?);
             }
             let reserved = reserved_beside(own | sharing::vacant(machine));
             let compiled = self.compiler.primary(self.loader, reserved);
+            let compiled = compiled.filter(|it| it.schedule.balance.late.is_empty());
             let fitted = compiled.and_then(|it| measure(self.loader.fit_primary(&it, own).ok()?));
             // With no time to borrow even r0, it stays as it is, and the calls swap what they must.
             let control = sharing::reserved(machine);
             let has_all = (own | control | machine.zero().pair()).contains(machine.registers());
             fitted
                 .or_else(|| measure(has_all.then(|| self.compiler.primary(self.loader, control))??))
+        };
+        self.primaries.get(own, |is_compiled| {
+            let build = make(is_compiled);
+            self.spent += full.code.ops().count() * if build.is_some() { 1 } else { FAILURE_COST };
+            build
         })
     }
 

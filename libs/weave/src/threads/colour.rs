@@ -2,8 +2,7 @@
 //!
 //! No two webs that interfere ever share a register; all else is a price. The search starts from the
 //! hints, and then forces one web after another into a register and finds new places for those in its
-//! way. A move stays if the whole is then not much worse than the best so far, which is the result.
-//! The choices are seeded, so a build repeats.
+//! way. A move stays unless it costs more. The choices are seeded, so a build repeats.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use fastrand::Rng;
@@ -17,10 +16,6 @@ pub const MEMORY_CYCLES: i64 = 2;
 /// The neighbours that a search may look at, and some more for each web, so that its time stays linear.
 const EFFORT: usize = 1_000_000;
 const EFFORT_PER_WEB: usize = 1_000;
-/// At first the search may be worse than its best by this part of what is to be gained.
-const LENIENCE: f64 = 0.1;
-/// A single move may use up all of that only this seldom.
-const LENIENT_ONCE_IN: i64 = 8;
 /// How many displaced webs of one move may displace others in turn.
 const LONGEST_CHAIN: usize = 3;
 
@@ -166,7 +161,8 @@ impl Problem<'_> {
             search.floors[web] = wish.prices.into_iter().fold(FORBIDDEN, i64::min);
         }
         search.start();
-        search.improve(moves)
+        search.improve(moves);
+        search.places
     }
 }
 
@@ -247,9 +243,7 @@ impl Search<'_> {
         }
     }
 
-    fn improve(&mut self, moves: usize) -> SecondaryMap<Web, Option<Place>> {
-        // How much worse the places are than the best.
-        let (mut best, mut excess, mut left) = (self.places.clone(), 0, moves);
+    fn improve(&mut self, mut left: usize) {
         while left > 0 && self.effort > 0 {
             let all = self.problem.wishes.keys().map(|it| (self.regret(it), it));
             let mut troubled = Vec::from_iter(all.filter(|it| it.0 > 0));
@@ -258,24 +252,15 @@ impl Search<'_> {
             }
             self.effort = self.effort.saturating_sub(self.problem.wishes.len());
             troubled.sort_by_key(|it| std::cmp::Reverse(it.0));
-            let real = troubled.iter().map(|it| it.0).filter(|&it| it < FORBIDDEN);
-            let lenience = real.sum::<i64>() as f64 * LENIENCE * left as f64 / moves as f64;
             for _ in 0..left.min(troubled.len().max(16)) {
                 // The worst get most turns.
                 let bound = self.random.usize(..troubled.len());
                 let web = troubled[self.random.usize(..=bound)].1;
                 self.attempt(web);
                 left -= 1;
-                let allowed =
-                    (lenience as i64 - excess).max(0) / self.random.i64(1..=LENIENT_ONCE_IN).pow(2);
-                excess += self.conclude(allowed);
-                if excess < 0 {
-                    best.clone_from(&self.places);
-                    excess = 0;
-                }
+                self.conclude();
             }
         }
-        best
     }
 
     /// Moves the web, or a neighbour, which may make room for it later.
@@ -366,12 +351,11 @@ impl Search<'_> {
         displaced.sort_by_key(|it| self.price(it.1, Place::MEMORY));
     }
 
-    /// Takes the move back if it costs more than `allowed`. Gives the change that stays.
-    fn conclude(&mut self, allowed: i64) -> i64 {
-        let change = Some(std::mem::take(&mut self.change)).filter(|&it| it <= allowed);
-        for (web, place) in self.trail.drain(..).rev().filter(|_| change.is_none()) {
+    /// Takes the move back if it costs more.
+    fn conclude(&mut self) {
+        for (web, place) in self.trail.drain(..).rev().filter(|_| self.change > 0) {
             self.places[web] = place;
         }
-        change.unwrap_or(0)
+        self.change = 0;
     }
 }

@@ -146,8 +146,8 @@ impl<'p, 'l> Partitioner<'p, 'l> {
     pub fn search(&mut self) -> Vec<(Partition, Slowdown)> {
         /// No partition is tried for a smaller gain.
         const WORTHWHILE: f64 = 0.002;
-        /// The operations that it may build, which takes two seconds or so.
-        const EFFORT: usize = 24_000;
+        /// The operations that it may build, which takes two or three seconds.
+        const EFFORT: usize = 20_000;
         /// On a plateau, the next best may lead further.
         const STARTS: usize = 3;
         let (mut rated, mut seen) = (Vec::<(Partition, Slowdown)>::new(), Vec::new());
@@ -192,7 +192,7 @@ impl<'p, 'l> Partitioner<'p, 'l> {
 const SEEDS: [[(u8, u8); 3]; 4] = [
     [(2, 0), (6, 0), (10, 0)],
     [(0, 2), (0, 6), (0, 10)],
-    [(2, 0), (8, 0), (14, 0)],
+    [(2, 0), (6, 0), (14, 0)],
     [(0, 6), (0, 10), (0, 14)],
 ];
 
