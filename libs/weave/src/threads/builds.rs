@@ -153,7 +153,6 @@ impl<'p, 'l> Builds<'p, 'l> {
             }
             let reserved = reserved_beside(own | sharing::vacant(machine));
             let compiled = self.compiler.primary(self.loader, reserved);
-            let compiled = compiled.filter(|it| it.schedule.balance.late.is_empty());
             let fitted = compiled.and_then(|it| measure(self.loader.fit_primary(&it, own).ok()?));
             // With no time to borrow even r0, it stays as it is, and the calls swap what they must.
             let control = sharing::reserved(machine);

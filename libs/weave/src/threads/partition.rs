@@ -187,12 +187,13 @@ impl<'p, 'l> Partitioner<'p, 'l> {
     }
 }
 
-/// For each class, the primary's and the swapped. They suit a small primary, one with long gaps, a
-/// large one, and any.
-const SEEDS: [[(u8, u8); 3]; 4] = [
+/// For each class, the primary's and the swapped. They suit a small primary, two large ones, one
+/// with long gaps, and any.
+const SEEDS: [[(u8, u8); 3]; 5] = [
     [(2, 0), (6, 0), (10, 0)],
-    [(0, 2), (0, 6), (0, 10)],
     [(2, 0), (6, 0), (14, 0)],
+    [(2, 0), (8, 0), (14, 0)],
+    [(0, 2), (0, 6), (0, 10)],
     [(0, 6), (0, 10), (0, 14)],
 ];
 
