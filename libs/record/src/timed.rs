@@ -45,7 +45,8 @@ pub enum Mark {
     /// A hint: it computes a counter or a state that decides a branch.
     Follow,
     /// A hint: it subtracts this from a budget of cycles, which is run down or burnt before the gap ends.
-    Charge { cycles: i16 },
+    /// The budget then lacks at least `reserve` of a full byte.
+    Charge { cycles: i16, reserve: i16 },
     /// A call that only leaves its return address for a later [`Mark::Resume`], and is a jump otherwise.
     Suspend,
     /// A return that goes to the instruction after the last [`Mark::Suspend`].

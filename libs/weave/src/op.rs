@@ -21,8 +21,12 @@ pub enum Role {
     Work,
     /// It computes a counter or a state that the proof must follow.
     Follow,
-    /// It takes this many cycles from a secondary's budget, or gives them back.
-    Charge(i16),
+    /// It takes this many cycles from a secondary's budget, or gives them back. With them, as many
+    /// as `reserve` are paid ahead.
+    Charge {
+        cycles: i16,
+        reserve: i16,
+    },
     /// A timed access, which ends a gap of `min` to `max` cycles and starts the next.
     Access {
         min: u32,
@@ -48,8 +52,8 @@ pub enum Mark {
     Shift(i64),
     /// Like a timed access that ends a gap of no cycles but its shifts.
     Fix,
-    /// Like a [`Mark::Fix`], but the gap that it starts is as long as its slowest path. The other
-    /// paths give the difference back to the budget in this register.
+    /// Like a [`Mark::Fix`], but the gap that it starts is as long as its slowest path. Where paths
+    /// meet, the quicker give the difference back to the budget in this register.
     Meter(Reg),
     /// Like a release, but no part of the promise.
     Drop,
@@ -100,11 +104,11 @@ impl Op {
         }
     }
 
-    pub fn charge(budget: Reg, cycles: i16, line: Line) -> Self {
+    pub fn charge(budget: Reg, cycles: i16, reserve: i16) -> Self {
         let subtraction = Instruction::immediate(ImmediateOp::Subi, budget, cycles as u8);
         Self {
-            role: Role::Charge(cycles),
-            ..Self::new(subtraction, line)
+            role: Role::Charge { cycles, reserve },
+            ..Self::new(subtraction, NO_LINE)
         }
     }
 

@@ -23,6 +23,7 @@ pub struct Charge {
     pub register: Reg,
     /// It is negative for a refund.
     pub cycles: i16,
+    reserve: i16,
 }
 
 const FULL: i16 = u8::MAX as i16;
@@ -39,8 +40,14 @@ impl Charge {
             return None;
         };
         node.marks().find_map(|mark| match mark {
-            Mark::Charge { cycles } if cycles as u8 == k && (-FULL..=FULL).contains(&cycles) => {
-                Some(Self { register, cycles })
+            Mark::Charge { cycles, reserve }
+                if cycles as u8 == k && (-FULL..=FULL).contains(&cycles) =>
+            {
+                Some(Self {
+                    register,
+                    cycles,
+                    reserve: reserve.clamp(0, FULL),
+                })
             }
             _ => None,
         })
@@ -67,7 +74,12 @@ impl Budget {
 
     /// What a charge that it [passes](Self::passes) may leave, each with the carry flag if that is
     /// known. The ranges are wide, so that many paths come to the same.
-    pub fn after(self, cycles: i16) -> Vec<(Self, Option<bool>)> {
+    pub fn after(
+        self,
+        Charge {
+            cycles, reserve, ..
+        }: Charge,
+    ) -> Vec<(Self, Option<bool>)> {
         let between = |least, most| Self {
             least,
             most,
@@ -76,7 +88,8 @@ impl Budget {
         if cycles <= 0 {
             return vec![(between(self.least - cycles, self.most - cycles), None)];
         }
-        let paid = (self.most >= cycles).then(|| (between(0, FULL - cycles), Some(false)));
+        let most = (FULL - reserve).max(self.most - cycles);
+        let paid = (self.most >= cycles).then(|| (between(0, most), Some(false)));
         let overdrawn = (self.least < cycles).then(|| (between(-cycles, -1), Some(true)));
         paid.into_iter().chain(overdrawn).collect()
     }

@@ -273,7 +273,7 @@ impl Explorer<'_, '_> {
             }
         };
         let cycles = cycles + node.cycles? + self.prepaid(opening - charge.cycles);
-        let outcomes = budget.after(charge.cycles).into_iter();
+        let outcomes = budget.after(charge).into_iter();
         let edges = outcomes.flat_map(|(budget, carry)| {
             let mut values = values.clone();
             values.forget(node.writes());

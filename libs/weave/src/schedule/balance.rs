@@ -127,11 +127,13 @@ pub fn solve(code: &Code, endings: &Endings, loops: &[Counted]) -> Result<Balanc
 
     let accesses = Vec::from_iter(graph.nodes().filter(|&it| is_access(it)));
     let mut arrivals = SecondaryMap::<Node, Vec<(Node, i64)>>::new();
+    let mut is_metered = SecondaryMap::<Node, bool>::new();
     for &from in &accesses {
         for to in in_gap(from) {
             if let Role::Mark(Mark::Meter(_)) = code.last_op(from).role {
                 (balance.metered).insert(from, cycles(from, to) - windows[to].1);
                 arrivals[to].push((from, windows[to].1));
+                is_metered[to] = true;
                 continue;
             }
             arrivals[to].push((from, cycles(from, to)));
@@ -150,9 +152,13 @@ pub fn solve(code: &Code, endings: &Endings, loops: &[Counted]) -> Result<Balanc
     }
     for &node in &order {
         let arrived = std::mem::take(&mut arrivals[node]);
-        let start = match is_committed[node] || gaps.may_be_untimed(node) {
-            true => windows[node].0,
-            false => arrived.iter().map(|it| it.1).max().unwrap_or(0),
+        let latest = arrived.iter().map(|it| it.1).max().unwrap_or(0);
+        let start = match balance.metered.get(&node) {
+            // What a path has left of its payment counts towards the next, which must be of a cycle at least.
+            Some(&next) if is_metered[node] => latest.max(1 - next),
+            _ if is_metered[node] => latest,
+            _ if is_committed[node] || gaps.may_be_untimed(node) => windows[node].0,
+            _ => latest,
         };
         balance.at_entry[node] = Some(start);
         for (from, so_far) in arrived.into_iter().filter(|it| it.1 < start) {
@@ -161,6 +167,7 @@ pub fn solve(code: &Code, endings: &Endings, loops: &[Counted]) -> Result<Balanc
         }
         for to in in_gap(node).into_iter().filter(|_| !is_access(node)) {
             arrivals[to].push((node, start + works[node] + cycles(node, to)));
+            is_metered[to] |= is_metered[node];
         }
     }
     Ok(balance)

@@ -25,7 +25,7 @@ pub fn delays(code: &Code, live: &Live, endings: &Endings, balance: &Balance) ->
         let dead = Locations::ALL - needed - code.machine.zero();
         let budget = budgets[from].filter(|_| dead.contains(Locations::FLAGS - Flag::I - Flag::T));
         let delay = match (budget, i16::try_from(cycles)) {
-            (Some(budget), Ok(cycles @ 2..)) => vec![Op::charge(budget, 1 - cycles, NO_LINE)],
+            (Some(budget), Ok(cycles @ 2..)) => vec![Op::charge(budget, 1 - cycles, 0)],
             _ => Vec::clone(
                 known
                     .entry((cycles, dead))

@@ -136,7 +136,7 @@ impl Writer<'_> {
         };
         match op.role {
             Role::Access { min, max } => self.site(timed::Mark::Access { min, max }),
-            Role::Charge(cycles) => self.site(timed::Mark::Charge { cycles }),
+            Role::Charge { cycles, reserve } => self.site(timed::Mark::Charge { cycles, reserve }),
             Role::Follow => self.site(timed::Mark::Follow),
             Role::Mark(Mark::Credit(cycles)) => self.site(timed::Mark::Credit { cycles }),
             Role::Mark(Mark::Release) => self.site(timed::Mark::Release),

@@ -353,35 +353,47 @@ impl Assembler<'_> {
                     Work::Ops { ops, .. } => self.code[node].ops.extend(ops.iter().cloned()),
                     &Work::Branch {
                         condition, likely, ..
-                    } => {
-                        let (branch, passed, unlikely) = (
-                            self.block(Vec::new()),
-                            self.block(Vec::new()),
-                            step.next[1 - likely],
-                        );
-                        let taken = if unlikely.is_exact {
-                            self.start(unlikely.to)
-                        } else {
-                            self.detour(Vec::new(), self.pattern, unlikely)
-                        };
-                        let (yes, no) = if likely == 0 {
-                            (passed, taken)
-                        } else {
-                            (taken, passed)
-                        };
-                        self.continue_in(node, branch);
-                        (node, link) = (self.continue_in(branch, passed), step.next[likely]);
-                        self.code[branch] = Block {
-                            ops: Vec::new(),
-                            exit: Exit::Branch { condition, yes, no },
-                            line: self.thread.positions[position].line,
-                        };
-                        self.woven.branches.insert(branch, position);
-                    }
+                    } => (node, link) = self.branch(node, position, condition, likely, &step.next),
                 },
             }
         }
         self.code[node].exit = Exit::Jump(self.start(link.to));
+    }
+
+    /// Appends a branch to `node`. Gives the block that it falls into, and what follows that.
+    fn branch(
+        &mut self,
+        node: Node,
+        position: Position,
+        condition: Condition,
+        likely: usize,
+        links: &[Link],
+    ) -> (Node, Link) {
+        // Where no padding can be needed, a branch does the work of the jump that would follow it.
+        let is_turned = self.planner.patterns[self.pattern].switch() == Some(Switch::AtEnd)
+            && !links[likely].is_direct
+            && condition.negated().is_some();
+        let stays = if is_turned { 1 - likely } else { likely };
+        let (branch, passed, leaving) = (
+            self.block(Vec::new()),
+            self.block(Vec::new()),
+            links[1 - stays],
+        );
+        let taken = match leaving.is_exact || is_turned {
+            true => self.start(leaving.to),
+            false => self.detour(Vec::new(), self.pattern, leaving),
+        };
+        let (yes, no) = if stays == 0 {
+            (passed, taken)
+        } else {
+            (taken, passed)
+        };
+        self.continue_in(node, branch);
+        self.continue_in(branch, passed);
+        self.code[branch].exit = Exit::Branch { condition, yes, no };
+        self.code[branch].line = self.thread.positions[position].line;
+        self.woven.branches.insert(branch, position);
+        (passed, links[stays])
     }
 
     /// Ends `node`, which is the last in memory, with a call. `own` is a block for the current pattern
@@ -443,7 +455,7 @@ impl Assembler<'_> {
     fn payment(&mut self) -> Payment {
         let budget = self.planner.sharing.count;
         let meter = self.block(vec![mark(Mark::Meter(budget))]);
-        let charge = self.block(vec![Op::charge(budget, 0, NO_LINE)]);
+        let charge = self.block(vec![Op::charge(budget, 0, 0)]);
         self.code[meter].exit = Exit::Jump(charge);
         Payment {
             meter,
@@ -454,7 +466,7 @@ impl Assembler<'_> {
 
     /// Appends the call of a failed check to `node`. Gives the block that has paid once it is resumed.
     fn overdraft(&mut self, node: Node, check: Payment, resume: StepId) -> Node {
-        let stub = self.place(vec![Op::charge(self.planner.sharing.count, 0, NO_LINE)]);
+        let stub = self.place(vec![Op::charge(self.planner.sharing.count, 0, 0)]);
         self.code[node].exit = Exit::Jump(stub);
         let again = self.payment();
         let burner = self.burner.expect("a meter has one");

@@ -29,7 +29,7 @@ fn starts_or_ends_secondary(op: &Op) -> bool {
 }
 
 fn wait_headers(code: &Code) -> Result<Vec<Node>, Error> {
-    let waits = idle::mark_waits(&mut code.clone())?;
+    let waits = idle::mark_waits(&mut code.clone(), false)?;
     Ok(waits.into_iter().map(|it| it.header).collect())
 }
 

@@ -125,7 +125,8 @@ fn untimed(graph: &Graph, gaps: &Gaps) -> Graph {
 }
 
 /// Gives each loop outside the gaps that polls, or that states a latency, a place for a coroutine call.
-pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
+/// Beside a server, which must never be left for long, all the others get one too.
+pub fn mark_waits(code: &mut Code, has_server: bool) -> Result<Vec<Wait>, Error> {
     let graph = code.graph();
     let (gaps, openings) = (gaps_of(code, &graph), openings(code, None));
     let untimed = untimed(&graph, &gaps);
@@ -140,7 +141,7 @@ pub fn mark_waits(code: &mut Code) -> Result<Vec<Wait>, Error> {
             });
         let stated = stated.min_by_key(|it| it.0);
         let reads_device = blocks().any(|it| it.exit.polls() || it.ops.iter().any(reads_device));
-        if !(stated.is_some() || blocks().any(Block::polls)) {
+        if !(has_server || stated.is_some() || blocks().any(Block::polls)) {
             continue;
         }
         match stated {

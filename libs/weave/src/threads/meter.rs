@@ -1,7 +1,7 @@
 //! The code of a secondary that counts its own cycles.
 //!
-//! The primary loads a budget. Each check pays ahead for the slowest path to the next one, and the
-//! scheduler has quicker paths give the difference back. The check that cannot pay calls a routine
+//! The primary loads a budget. Each check pays ahead for the slowest path to the next one, less what
+//! the last has left over. Where paths meet, the scheduler has the quicker give the difference back. The check that cannot pay calls a routine
 //! which burns what is left, so the primary goes on at a fixed time whichever way the thread went.
 
 use takt_avr::{Flag, ImmediateOp, Instruction, Reg};
@@ -77,23 +77,34 @@ pub fn set_charges(
         };
         let cycles = u32::try_from(cycles).ok()?;
         largest = cycles.max(largest);
-        set_charge(&mut schedule.code[charge], budget, cycles.into());
+        let left = -schedule.balance.at_entry[meter].unwrap_or(0);
+        set_charge(
+            &mut schedule.code[charge],
+            budget,
+            i64::from(cycles) - left,
+            cycles,
+        );
         if let Some(stub) = stub {
             let spare = costs
                 .overdraft
                 .checked_sub(cycles_to_call(schedule, meter, stub)?)?;
-            set_charge(&mut schedule.code[stub], budget, -i64::from(cycles + spare));
+            set_charge(
+                &mut schedule.code[stub],
+                budget,
+                -i64::from(cycles + spare),
+                0,
+            );
         }
     }
     Some(largest)
 }
 
-fn set_charge(block: &mut Block, budget: Reg, cycles: i64) {
+fn set_charge(block: &mut Block, budget: Reg, cycles: i64, reserve: u32) {
     let charges = block
         .ops
         .iter_mut()
-        .filter(|it| matches!(it.role, Role::Charge(_)));
-    charges.for_each(|it| *it = Op::charge(budget, cycles as i16, NO_LINE));
+        .filter(|it| matches!(it.role, Role::Charge { .. }));
+    charges.for_each(|it| *it = Op::charge(budget, cycles as i16, reserve as i16));
 }
 
 /// From the end of `meter` to that of the stub's call.

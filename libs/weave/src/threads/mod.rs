@@ -170,7 +170,7 @@ impl Loader<'_> {
             &mut self.names,
         )?;
         primary.split_after(|op| op.is_border() || op.role == Role::Mark(Mark::Join));
-        let mut waits = idle::mark_waits(&mut primary)?;
+        let mut waits = idle::mark_waits(&mut primary, thread.serves)?;
         waits.extend(join(&mut primary, &sharing, running));
         let enclose = |code: &mut Code| enclose(code, &sharing, is_masked);
         let (schedule, share) = search::best(

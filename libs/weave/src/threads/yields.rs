@@ -45,7 +45,7 @@ impl Yield {
     /// measured alike.
     pub fn of(primary: Primary, full: Option<&Self>) -> Result<Self, Error> {
         let mut code = primary.schedule.code.clone();
-        let waits = idle::mark_waits(&mut code)?;
+        let waits = idle::mark_waits(&mut code, false)?;
         let schedule = Schedule::of(code).and_then(Schedule::on_time)?;
         for wait in waits.iter().filter(|_| full.is_some()) {
             let least = idle::round_trip(&schedule, wait.header);
