@@ -20,6 +20,8 @@ pub enum Error {
     TooLarge,
     /// The primary has no idle time in which the secondary's instruction at this line fits.
     NoRoom { line: Line },
+    /// Two secondaries must give way in these loops, and both have data on the stack there.
+    SharedStack { line: Line, other: Line },
     /// No register is left for the coroutine calls.
     NoRegister,
     /// A loop cannot come round as fast as stated. `None` if its time has no bound.

@@ -1,7 +1,7 @@
 //! One instruction or mark, with the part that it plays in the timing.
 
 use takt_avr::code::{Action, Origin, Step, Symbol};
-use takt_avr::{Cells, ImmediateOp, Instruction, Locations, Port, Reg};
+use takt_avr::{Address, Cells, ImmediateOp, Instruction, Locations, Port, Reg};
 
 use crate::Machine;
 
@@ -175,6 +175,16 @@ impl Op {
             other => matches!(other, Some(Instruction::Load { .. })),
         };
         is_read && self.is_volatile() || matches!(self.role, Role::Call(_))
+    }
+
+    pub fn loaded_variable(&self) -> Option<Symbol> {
+        match self.instruction()? {
+            Instruction::Load {
+                address: Address::Direct(_),
+                ..
+            } => self.symbol(),
+            _ => None,
+        }
     }
 
     /// Whether a gap starts or ends with it.

@@ -11,6 +11,8 @@ unsafe extern "C" {
     fn takt_list_length(list: *const c_void) -> usize;
     fn takt_list_item(list: *const c_void, index: usize) -> Text<'static>;
     fn takt_set_llvm_option(name: Text, value: Text) -> bool;
+    fn takt_llvm_option_is_given(name: Text) -> bool;
+    fn takt_reset_llvm_option(name: Text);
 }
 
 /// An option that is never freed.
@@ -56,4 +58,15 @@ impl List {
 pub fn set_llvm_option(name: &str, value: &str) {
     let accepted = unsafe { takt_set_llvm_option(name.into(), value.into()) };
     assert!(accepted, "LLVM rejects -{name}={value}");
+}
+
+/// As [`set_llvm_option`], only while `run` does.
+pub fn with_llvm_option<T>(name: &str, value: &str, run: impl FnOnce() -> T) -> T {
+    let is_given = unsafe { takt_llvm_option_is_given(name.into()) };
+    set_llvm_option(name, value);
+    let result = run();
+    if !is_given {
+        unsafe { takt_reset_llvm_option(name.into()) };
+    }
+    result
 }

@@ -235,4 +235,10 @@ bool takt_set_llvm_option(Text Name, Text Value) {
   return Found && (Found->getNumOccurrences() > 0 || !Found->addOccurrence(0, Name, Value));
 }
 
+bool takt_llvm_option_is_given(Text Name) {
+  return cl::getRegisteredOptions().lookup(Name)->getNumOccurrences() > 0;
+}
+
+void takt_reset_llvm_option(Text Name) { cl::getRegisteredOptions().lookup(Name)->reset(); }
+
 } // extern "C"

@@ -105,16 +105,11 @@ pub fn define_marks<'f>(function: Function<'f>, _: TargetMachine<'f>) -> Result<
 
 pub fn describe_instructions<'f>(
     function: Function<'f>,
-    machine: TargetMachine<'f>,
+    _: TargetMachine<'f>,
 ) -> Result<(), Error<'f>> {
     if !is_apart(function.ir()) {
         return Ok(());
     }
-    let temporary = if crate::target::Target::of(function.ir(), machine)?.has("tinyencoding") {
-        "R16"
-    } else {
-        "R0"
-    };
     // LLVM forgets what a load with an increment reads, and takes it for volatile.
     let is_polled =
         |it: &Value| it.is(Opcode::Load) && it.is_volatile() && !it.operand(0).is_constant();
@@ -150,12 +145,15 @@ pub fn describe_instructions<'f>(
         } else if instruction.name() == "INRdA"
             && instruction.immediate(1) == i64::from(Port::SREG.0)
         {
-            // C can only mean the interrupt flag. LLVM saves all flags, in the temporary register.
-            if properties.describes_memory {
-                define(instruction, Label::Plain);
-            } else if function.register_name(instruction.register(0)) != temporary {
-                define(instruction, Label::Capture);
-            }
+            // C can only mean the interrupt flag.
+            define(
+                instruction,
+                if properties.describes_memory {
+                    Label::Plain
+                } else {
+                    Label::Capture
+                },
+            );
         } else if (properties.loads || properties.stores)
             && is_plain
             && instruction.inline_assembly().is_none()

@@ -23,6 +23,8 @@ pub fn shape<'m>(
     machine: TargetMachine<'m>,
     takes_turns: bool,
 ) -> Result<Function<'m>, Error<'m>> {
+    /// In instructions. At -O0 even the parts of an `ATOMIC_BLOCK` are calls.
+    const TINY: usize = 10;
     let copy = shape::copy(function);
     // Where a pointer leads shows only in the function that has it.
     let is_needed = |it: Function| {
@@ -31,7 +33,8 @@ pub fn shape<'m>(
     let is_wanted = |callee: Function<'m>| {
         callee.has_body()
             && !shape::is_recursive(callee)
-            && timed::with_callees([callee]).into_iter().any(is_needed)
+            && (callee.instructions().len() <= TINY
+                || timed::with_callees([callee]).into_iter().any(is_needed))
     };
     shape::inline(copy, machine, || {
         copy.instructions()

@@ -7,14 +7,16 @@ use takt_weave::{Compiler, Integration, Label, Loader, Partitioner, Primary, Sec
 use super::install::{self, Body};
 use super::{accesses, compile, first_on_time, labels, secondary, shape, wording};
 use crate::avr::reserve::reserve;
-use crate::bridge::command_line::set_llvm_option;
-use crate::bridge::ir::{Builder, Function, Linkage, Opcode, TargetMachine, Value};
-use crate::error::Error;
+use crate::bridge::command_line::with_llvm_option;
+use crate::bridge::ir::{Builder, Function, Linkage, Opcode, Severity, TargetMachine, Value};
+use crate::error::{self, Error};
 use crate::facts::{self, timed, timed::Mark};
 use crate::options;
 
 /// A primary whose waits are all shorter is unrolled, since its loops take most of what could be idle.
 const CRAMPED_CYCLES: u32 = 6;
+/// What that may add.
+const MOST_UNROLLED_BYTES: u32 = 300;
 
 /// The threads in their last form as IR.
 struct Threads<'m> {
@@ -81,15 +83,18 @@ impl<'m> Threads<'m> {
     }
 }
 
+/// With too few registers, the allocator's last resort may never end. A build that needs it fails instead.
+fn tentatively<'m, T>(compile: impl FnOnce() -> Outcome<'m, T>) -> Option<T> {
+    with_llvm_option("lcr-max-depth", "0", compile).ok()?.ok()
+}
+
 impl Compiler for Threads<'_> {
     fn primary(&mut self, loader: &mut Loader, reserved: Locations) -> Option<Primary> {
-        self.compile_primary(loader, self.primary, reserved)
-            .ok()?
-            .ok()
+        tentatively(|| self.compile_primary(loader, self.primary, reserved))
     }
 
     fn secondary(&mut self, loader: &mut Loader, reserved: Locations) -> Option<Secondary> {
-        self.compile_secondaries(loader, reserved).ok()?.ok()
+        tentatively(|| self.compile_secondaries(loader, reserved))
     }
 }
 
@@ -98,8 +103,6 @@ pub fn integrate<'m>(
     machine: TargetMachine<'m>,
     number: usize,
 ) -> Result<Body<'m>, Error<'m>> {
-    // With many registers reserved, the allocator's last resort takes minutes at its usual depth.
-    set_llvm_option("lcr-max-depth", "2");
     let named = checked_threads(statement)?;
     let (first, names) = (
         named[0],
@@ -140,6 +143,7 @@ pub fn integrate<'m>(
         .all(|&it| it < CRAMPED_CYCLES)
         && shape::unroll(threads.primary, machine, shape::Unrolled::WithAccesses)
         && let Ok(roomier) = on_time()
+        && roomier.1.schedule.bytes <= primary.schedule.bytes + MOST_UNROLLED_BYTES
     {
         (version, primary) = roomier;
     }
@@ -159,7 +163,12 @@ pub fn integrate<'m>(
         schedule,
         storage,
         share,
+        deaf_waits,
     } = integration.map_err(|error| wording::error(first, &loader.names, &error))?;
+    let warnings = deaf_waits
+        .iter()
+        .map(|&it| wording::deaf_wait(first, &loader.names, it));
+    error::report_all(&Vec::from_iter(warnings), Severity::Warning);
     if options::dump() {
         eprintln!(
             "; integrated in {} bytes, for a share of {share:.3}",

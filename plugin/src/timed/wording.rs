@@ -50,6 +50,11 @@ pub fn error<'m>(function: Function<'m>, names: &Names, error: &takt_weave::Erro
         }
         TooLarge => (None, "the scheduled code would not fit any flash; move work out of it".to_owned()),
         NoRoom { line } => (Some(*line), "the primary thread has no idle time that is long enough for this; lengthen its gaps, or shorten what must run without a break here".to_owned()),
+        SharedStack { line, other } => (Some(*line), format!(
+            "this loop must let other threads run while it has data on the stack, and so must that in line {}, but secondaries share one stack; \
+             in one of them, wait outside recursion, and pass large arguments by pointer",
+            name(*other)
+        )),
         NoRegister => (None, "the threads do not fit into the registers, with three left over for switching between them; if a partition is pinned, choose one that `takt partition` can schedule".to_owned()),
         Latency { line, stated, least } => (Some(*line), match least {
             Some(least) => format!("this loop cannot come round in {stated} cycles; the least is {least}"),
@@ -91,4 +96,14 @@ fn listed(sources: impl Iterator<Item = Source>, own: Option<&str>) -> String {
         )
     });
     parts.collect()
+}
+
+pub fn deaf_wait<'m>(function: Function<'m>, names: &Names, line: takt_weave::Line) -> Error<'m> {
+    let message = "the secondary does not run while this loop waits, since the gaps are too short to see an edge that late; \
+                   state what it may take, as in takt_latency(32), or less than 16 to keep it so";
+    Error::at_location(
+        function,
+        labels::location(function, names.line(line)),
+        message,
+    )
 }

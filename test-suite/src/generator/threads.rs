@@ -51,7 +51,11 @@ fn random_primary(rng: &mut Rng, gaps: Range<u32>) -> String {
 
 fn statements(rng: &mut Rng, gaps: &Range<u32>, depth: u32) -> String {
     let each = (0..rng.u32(1..=3)).map(|_| {
-        let gap = format!("takt_after({});\n", rng.u32(gaps.clone()));
+        let [first, second] = [(); 2].map(|()| rng.u32(gaps.clone()));
+        let gap = match rng.u32(..5) {
+            0 => format!("takt_after(byte & 4 ? {} : {});\n", first + 6, second + 6),
+            _ => format!("takt_after({first});\n"),
+        };
         let (mask, count) = (1 << rng.u32(..8), rng.u32(2..20));
         let (kind, round) = (rng.u32(..if depth > 0 { 12 } else { 6 }), format!("i{depth}"));
         let mut inner = || statements(rng, gaps, depth - 1);

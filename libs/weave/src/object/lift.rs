@@ -154,7 +154,7 @@ impl Lifter<'_, '_> {
                 let effects = Effects {
                     reads: Locations::NONE,
                     writes: if is_capture {
-                        Flag::T.into()
+                        Locations::from(Flag::T) | Flag::H
                     } else {
                         Locations::FLAGS - Flag::I
                     },

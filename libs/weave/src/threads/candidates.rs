@@ -22,7 +22,7 @@ const PLAIN_SEGMENT: u32 = 48;
 /// A stated latency from this on must get a call.
 const SHORTEST_LATENCY: u32 = 24;
 /// No site that is shorter has the time for a call.
-const SHORTEST_CALL: u32 = 16;
+const SHORTEST_CALL: u32 = 14;
 /// How much the share of the time in waits counts, beside that in gaps.
 const WEIGHT_OF_WAITS: f64 = 0.3;
 /// A thread that stands still for a whole loop misses its device's data, however fast it is elsewhere.
@@ -233,13 +233,16 @@ impl<'a> Proposer<'a> {
         .collect()
     }
 
-    /// A server must be polled in every loop. Other threads only need some of the gaps.
+    /// A server must be polled in every loop. Other threads need the waits, and some of the gaps.
     fn neglect(self, host: &Host, calls: &[Call]) -> Option<usize> {
         let mut served = calls.iter().map(|it| &host.sites[it.site]);
         let uses_gap =
             host.trace.is_some() || served.clone().any(|it| matches!(it.kind, Kind::Gap { .. }));
         if !self.serves {
-            return Some(usize::from(!uses_gap));
+            // A wait may last for ever.
+            let is_wait = |it: &&Site| matches!(it.kind, Kind::Edge { .. });
+            let deaf = host.sites.iter().filter(is_wait).count() - served.filter(is_wait).count();
+            return Some(2 * deaf + usize::from(!uses_gap));
         }
         // It would keep its promise by not starting until the primary has ended.
         (uses_gap || host.profile.cycles == 0 || served.any(|it| !it.is_last))

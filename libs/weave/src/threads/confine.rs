@@ -15,7 +15,7 @@ use takt_flow::Node;
 
 use super::colour::{Bond, FORBIDDEN, MEMORY_CYCLES, Place, Problem, Wish};
 use super::copies::{as_copy, copy, is_word_copy, tidy_copies, with_byte_copies};
-use super::positions::locks;
+use super::pauses::locks;
 use super::storage::{reload, spill};
 use crate::code::{Code, Exit};
 use crate::op::{Line, Op, Role};

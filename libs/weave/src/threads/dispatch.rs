@@ -1,19 +1,22 @@
 //! Makes one secondary of several, which take turns.
 //!
 //! A thread gives up its turn where one of its loops comes round: at once if the loop polls, and
-//! otherwise after some iterations. It does so only while it has nothing on the stack, so the threads
-//! share one stack. The switch is ordinary code of the secondary, and is cut like the rest.
+//! otherwise after some iterations. The threads share one stack, so only one of them may do so while it
+//! has something there. The switch is ordinary code of the secondary, and is cut like the rest.
 
+use takt_avr::code::Symbol;
 use takt_avr::{BinaryOp, Flag, Instruction, Locations, Reg, Test, UnaryOp};
 use takt_flow::{Edge, Graph, Node};
 
-use super::idle::openings;
+use super::idle::leaving;
+use super::pauses::pauses;
+use super::servers;
 use super::storage::{Storage, load, store};
-use crate::code::{Code, Condition, Exit};
+use crate::code::{Block, Code, Condition, Exit};
 use crate::error::Error;
 use crate::names::Names;
 use crate::nesting::cycles;
-use crate::op::{Mark, NO_LINE, Op, Role};
+use crate::op::{Line, Mark, NO_LINE, Op, Role};
 
 /// A turn lasts for two to this power of iterations.
 const QUANTUM_BIT: u8 = 4;
@@ -26,19 +29,62 @@ fn clear(reg: Reg) -> Op {
     op(Instruction::binary(BinaryOp::Eor, reg, reg))
 }
 
-/// The edges that close its loops, each with whether the turn ends there at once.
-fn turning_points(code: &Code, is_urgent: bool) -> Vec<(Edge, bool)> {
-    let (graph, openings) = (code.graph(), openings(code, Some(0)));
+/// A loop of a thread, at whose header a turn may end.
+struct Round {
+    /// Those that close it.
+    edges: Vec<Edge>,
+    polls: bool,
+    is_bare: bool,
+    /// It may not end until another thread has run.
+    must_yield: bool,
+    line: Line,
+}
+
+fn rounds(code: &Code, is_shared: impl Fn(Symbol) -> bool) -> Vec<Round> {
+    let (graph, pauses) = (code.graph(), pauses(code, Some(0)));
     let all = cycles(&graph, graph.nodes());
-    let open = all.iter().filter(|it| openings[it.header][0]);
-    let edges = open.flat_map(|cycle| {
-        let polls = cycle.nodes.iter().any(|&it| code[it].polls());
-        graph
-            .edges_to(cycle.header)
-            .filter(|it| cycle.contains(it.from))
-            .map(move |it| (it, polls || is_urgent))
+    let free = all.iter().filter(|it| pauses[it.header][0].is_free);
+    let rounds = free.map(|cycle| {
+        let blocks = || cycle.nodes.iter().map(|&it| &code[it]);
+        let mut polled = blocks().flat_map(|it| &it.ops).filter(|it| it.polls());
+        let awaited = polled.find(|it| it.loaded_variable().is_some_and(&is_shared));
+        Round {
+            edges: (graph
+                .edges_to(cycle.header)
+                .filter(|it| cycle.contains(it.from)))
+            .collect(),
+            polls: blocks().any(Block::polls),
+            is_bare: pauses[cycle.header][0].is_bare,
+            must_yield: awaited.is_some() || leaving(&graph, cycle).next().is_none(),
+            line: awaited.map_or(code[cycle.header].line, Op::line),
+        }
     });
-    edges.collect()
+    rounds.collect()
+}
+
+/// For each thread, the edges at which its turn may end, each with whether it does so at once.
+fn turning_points(
+    threads: &[Code],
+    is_shared: impl Fn(Symbol) -> bool,
+) -> Result<Vec<Vec<(Edge, bool)>>, Error> {
+    let is_server = |op: &Op| matches!(op.role, Role::Mark(Mark::Promise(_)));
+    let is_urgent = threads.iter().flat_map(Code::ops).any(is_server);
+    let (mut all, mut keeper) = (Vec::new(), None);
+    for thread in threads {
+        let mut rounds = rounds(thread, &is_shared);
+        if let Some(round) = rounds.iter().find(|it| it.must_yield && !it.is_bare) {
+            let line = round.line;
+            if let Some(other) = keeper.replace(line) {
+                return Err(Error::SharedStack { line, other });
+            }
+        }
+        rounds.retain(|it| it.is_bare || it.must_yield);
+        let edges = rounds
+            .iter()
+            .flat_map(|round| (round.edges.iter()).map(move |&it| (it, round.polls || is_urgent)));
+        all.push(edges.collect());
+    }
+    Ok(all)
 }
 
 /// It returns once they all have. `preferred` are registers that were kept free for its counter.
@@ -59,8 +105,7 @@ pub fn merge(
         .registers()
         .max_by_key(|&it| preferred.contains(it))
         .ok_or(Error::NoRegister)?;
-    let is_server = |op: &Op| matches!(op.role, Role::Mark(Mark::Promise(_)));
-    let is_urgent = threads.iter().flat_map(Code::ops).any(is_server);
+    let points = turning_points(&threads, |it| names.expression(it).name != storage.symbol)?;
     let (left, written) = (
         storage.byte(names),
         Vec::from_iter(threads.iter().map(Code::written)),
@@ -91,7 +136,7 @@ pub fn merge(
     let all_return = threads.iter().all(Code::returns);
 
     for (index, thread) in threads.iter().enumerate() {
-        let (points, live) = (turning_points(thread, is_urgent), thread.live());
+        let (points, live) = (&points[index], thread.live());
         let others: Locations = written
             .iter()
             .enumerate()
@@ -188,11 +233,13 @@ pub fn merge(
             },
         ];
         let opening = Vec::from_iter([clear(counter)].into_iter().chain(quantum.map(op)));
-        let leaves = Vec::from_iter(
-            places
-                .iter()
-                .map(|&it| code.add(opening.clone(), Exit::Jump(it), NO_LINE)),
-        );
+        let originals = [Some(Graph::ENTRY), None]
+            .into_iter()
+            .chain(points.iter().map(|it| Some(it.0.to)));
+        let leaves = Vec::from_iter(places.iter().zip(originals).map(|(&it, original)| {
+            let ops = [servers::dismissals(thread, original), opening.clone()].concat();
+            code.add(ops, Exit::Jump(it), NO_LINE)
+        }));
         let test = |bit| {
             Condition::Test(Test::Bit {
                 r: counter,

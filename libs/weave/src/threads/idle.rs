@@ -2,11 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use takt_avr::{Address, Flag, Instruction, Locations};
+use takt_avr::Locations;
 use takt_flow::{Edge, Graph, Node};
 use takt_record::timed;
 
-use super::positions::locks;
+use super::pauses::openings;
 use crate::code::{Block, Code, Exit};
 use crate::error::Error;
 use crate::gaps::{Gaps, closure};
@@ -60,55 +60,8 @@ pub struct Wait {
     pub is_last: bool,
 }
 
-/// For each block, whether the secondary may run before each operation and before the exit. It needs
-/// the flags, its registers, and its own part of the stack on top.
-/// `pushed` is what the entry has there, if it counts yet.
-pub fn openings(code: &Code, pushed: Option<i32>) -> SecondaryMap<Node, Vec<bool>> {
-    let (live, locks) = (code.live(), locks(code));
-    let (mut all, mut pending) = (
-        SecondaryMap::<Node, Vec<bool>>::new(),
-        vec![(Graph::ENTRY, pushed, 0)],
-    );
-    while let Some((node, mut pushed, mut loans)) = pending.pop() {
-        if all[node].is_empty() {
-            for (index, live) in live.through(&code[node]).into_iter().enumerate() {
-                all[node].push(
-                    pushed == Some(0)
-                        && loans == 0
-                        && !live.overlaps(Locations::FLAGS - Flag::I)
-                        && !locks[node][index],
-                );
-                loans += match code[node].ops.get(index).map(|op| op.role) {
-                    Some(Role::Mark(Mark::Borrow { .. })) => 1,
-                    Some(Role::Mark(Mark::GiveBack)) => -1,
-                    _ => 0,
-                };
-                pushed = match code[node]
-                    .ops
-                    .get(index)
-                    .map(|op| (op.role, op.instruction()))
-                {
-                    Some((Role::Mark(Mark::Spawn), _)) => Some(0),
-                    Some((_, Some(Instruction::Push(_)))) => pushed.map(|it| it + 1),
-                    Some((_, Some(Instruction::Pop(_)))) => pushed.map(|it| it - 1),
-                    _ => pushed,
-                };
-            }
-            pending.extend(code[node].exit.targets().map(|it| (it, pushed, loans)));
-        }
-    }
-    all
-}
-
 fn reads_device(op: &Op) -> bool {
-    let is_variable = matches!(
-        op.instruction(),
-        Some(Instruction::Load {
-            address: Address::Direct(_),
-            ..
-        })
-    ) && op.symbol().is_some();
-    op.polls() && !is_variable
+    op.polls() && op.loaded_variable().is_none()
 }
 
 fn untimed(graph: &Graph, gaps: &Gaps) -> Graph {
@@ -128,7 +81,7 @@ fn untimed(graph: &Graph, gaps: &Gaps) -> Graph {
 /// Beside a server, which must never be left for long, all the others get one too.
 pub fn mark_waits(code: &mut Code, has_server: bool) -> Result<Vec<Wait>, Error> {
     let graph = code.graph();
-    let (gaps, openings) = (gaps_of(code, &graph), openings(code, None));
+    let (gaps, openings) = (gaps_of(code, &graph), openings(code));
     let untimed = untimed(&graph, &gaps);
     let (all, mut waits, mut exits) = (cycles(&untimed, untimed.nodes()), Vec::new(), Vec::new());
     for (index, cycle) in all.iter().enumerate() {
@@ -324,7 +277,7 @@ pub fn sites(
     /// No coroutine call is shorter.
     const SHORTEST: u32 = 8;
     let (old, mut code) = (&schedule.code, schedule.code.clone());
-    let (live, openings, counts) = (old.live(), openings(old, None), old.edge_counts());
+    let (live, openings, counts) = (old.live(), openings(old), old.edge_counts());
     let mut pads = Vec::from_iter(
         schedule
             .balance

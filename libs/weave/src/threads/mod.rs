@@ -21,6 +21,7 @@ mod idle;
 mod meter;
 mod partition;
 mod pattern;
+mod pauses;
 mod positions;
 mod search;
 mod segments;
@@ -36,7 +37,8 @@ use takt_flow::Graph;
 use crate::Loader;
 use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
-use crate::op::{Mark, NO_LINE, Op, Role};
+use crate::gaps::closure;
+use crate::op::{Line, Mark, NO_LINE, Op, Role};
 use crate::schedule::{Schedule, motion};
 pub use builds::Compiler;
 use effort::Effort;
@@ -76,6 +78,8 @@ pub struct Integration {
     pub storage: [Storage; 3],
     /// Of the cycles in the primary's gaps, the share that the secondary is expected to turn into work.
     pub share: f64,
+    /// The loops that wait for a device with no stated latency, and never call the secondary.
+    pub deaf_waits: Vec<Line>,
 }
 
 impl Loader<'_> {
@@ -180,8 +184,20 @@ impl Loader<'_> {
             &sharing,
             &enclose,
         )?;
-        let [first, second] = others;
+        let ([first, second], code) = (others, &schedule.code);
+        let calls = |node| matches!(code[node].exit, Exit::Resume { .. });
+        let is_deaf = |wait: &&idle::Wait| {
+            let onward = |it| code[it].exit.targets().filter(|&to| to != wait.header);
+            wait.reads_device
+                && wait.stated.is_none()
+                && !closure([wait.node], onward).iter().any(calls)
+        };
         Ok(Integration {
+            deaf_waits: waits
+                .iter()
+                .filter(is_deaf)
+                .map(|it| code[it.header].line)
+                .collect(),
             schedule,
             storage: [storage, first, second],
             share,

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
-use takt_avr::{Flag, Instruction, Locations, Port};
+use takt_avr::{Flag, Instruction, Locations};
 use takt_flow::{Graph, Node};
 use takt_record::timed;
 
+use super::pauses::locks;
 use crate::code::{Code, Condition, Exit};
 use crate::error::Error;
-use crate::gaps::closure;
 use crate::nesting::{Cycle, Walk, cycles};
 use crate::op::{Line, Mark, Op, Role};
 
@@ -76,125 +76,6 @@ impl Instance {
             Work::Branch { ways, .. } => ways,
         }
     }
-}
-
-/// The sections that the source shields from interrupts, and those in which the stack pointer is
-/// half written or the flags are put aside. Gives how deep they nest after an instruction.
-fn nesting_after(ops: &[Op], index: usize, before: u8) -> u8 {
-    const DEEPEST: u8 = 8;
-    let later = ops[index + 1..].iter().filter_map(Op::instruction);
-    let mut earlier = ops[..index].iter().rev().filter_map(Op::instruction);
-    let saves = |it: Option<Instruction>| {
-        matches!(
-            it,
-            Some(Instruction::In {
-                port: Port::SREG,
-                ..
-            })
-        )
-    };
-    let cli = Instruction::SetFlag {
-        flag: Flag::I,
-        value: false,
-    };
-    match ops[index].instruction() {
-        Some(Instruction::In {
-            d,
-            port: Port::SREG,
-        }) if later.clone().next() == Some(cli)
-            || (later.take_while(|it| !it.effects().writes.contains(d))).any(|it| {
-                it == Instruction::Out {
-                    port: Port::SREG,
-                    r: d,
-                }
-            }) =>
-        {
-            before + 1
-        }
-        Some(it) if it == cli && !saves(earlier.next()) => before + 1,
-        Some(Instruction::Out {
-            port: Port::SPH, ..
-        }) if ops[index..].iter().take(3).any(is_last_half) => before + 1,
-        Some(Instruction::Out {
-            port: Port::SPL, ..
-        }) if earlier.take(2).any(|it| {
-            matches!(
-                it,
-                Instruction::Out {
-                    port: Port::SPH,
-                    ..
-                }
-            )
-        }) =>
-        {
-            before.saturating_sub(1)
-        }
-        Some(Instruction::Out {
-            port: Port::SREG, ..
-        }) => before.saturating_sub(1),
-        Some(Instruction::SetFlag {
-            flag: Flag::I,
-            value: true,
-        }) => 0,
-        _ => before,
-    }
-    .min(DEEPEST)
-}
-
-fn is_last_half(op: &Op) -> bool {
-    matches!(
-        op.instruction(),
-        Some(Instruction::Out {
-            port: Port::SPL,
-            ..
-        })
-    )
-}
-
-/// For each block, whether a section is open before each operation and before the exit.
-pub fn locks(code: &Code) -> SecondaryMap<Node, Vec<bool>> {
-    let (mut depths, mut pending) = (
-        SecondaryMap::<Node, Vec<u8>>::new(),
-        vec![(Graph::ENTRY, 0)],
-    );
-    while let Some((node, depth)) = pending.pop() {
-        if depths[node].first().is_none_or(|&known| known < depth) {
-            let ops = &code[node].ops;
-            let after = (0..ops.len()).scan(depth, |depth, index| {
-                *depth = nesting_after(ops, index, *depth);
-                Some(*depth)
-            });
-            depths[node] = [depth].into_iter().chain(after).collect();
-            pending.extend(
-                code[node]
-                    .exit
-                    .targets()
-                    .map(|it| (it, depths[node][ops.len()])),
-            );
-        }
-    }
-    // A thread that turns interrupts off for good means no section by it.
-    let graph = code.graph();
-    let closing = |node: Node| depths[node].windows(2).rposition(|it| it[1] < it[0]);
-    let ending = graph
-        .nodes()
-        .filter(|&it| closing(it).is_some())
-        .flat_map(|it| graph.predecessors(it));
-    let leads_to_end = closure(ending.copied(), |it| graph.predecessors(it).to_vec());
-    let is_open = |node, index: usize| {
-        depths[node][index] > 0 && (leads_to_end.contains(node) || Some(index) <= closing(node))
-    };
-    graph
-        .nodes()
-        .map(|node| {
-            (
-                node,
-                (0..depths[node].len())
-                    .map(|it| is_open(node, it))
-                    .collect(),
-            )
-        })
-        .collect()
 }
 
 /// Reverse post-order, with the blocks of each loop drawn together.

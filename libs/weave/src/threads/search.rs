@@ -25,6 +25,8 @@ use crate::schedule::Schedule;
 /// The integrated code may be this many times the size of the threads, or this many bytes more.
 const GROWTH: f64 = 2.6;
 const LEAST_GROWTH_BYTES: u32 = 260;
+/// Code is more than this many times what is allowed only if the secondary could not run otherwise.
+const MOST_EXCESS: f64 = 2.0;
 /// From the smallest code to the fastest.
 const TOLERANCES: [u32; 7] = [u32::MAX, 48, 16, 6, 3, 1, 0];
 /// What all the code that is allowed must gain.
@@ -83,12 +85,16 @@ pub fn best(
     let mut failure = Error::NoRoom {
         line: thread.positions[thread.start].line,
     };
-    for equals in candidates.chunk_by(|a, b| a.neglect == b.neglect) {
-        match search.best_of(equals) {
-            Ok(best) => return Ok(best),
+    for most_excess in [MOST_EXCESS, f64::INFINITY] {
+        for equals in candidates.chunk_by(|a, b| a.neglect == b.neglect) {
+            match search.best_of(equals, most_excess) {
+                Ok(best) => return Ok(best),
+                Err(error) => failure = error,
+            }
             // A server that is left out would keep its promise only by never starting.
-            Err(error) if thread.serves => return Err(error),
-            Err(error) => failure = error,
+            if thread.serves {
+                break;
+            }
         }
     }
     Err(failure)
@@ -134,14 +140,18 @@ fn by_promise<'a>(candidates: &'a [Candidate<'a>]) -> Vec<&'a Candidate<'a>> {
 }
 
 impl Search<'_> {
-    fn best_of(&self, candidates: &[Candidate]) -> Result<(Schedule, f64), Error> {
+    fn best_of(
+        &self,
+        candidates: &[Candidate],
+        most_excess: f64,
+    ) -> Result<(Schedule, f64), Error> {
         let (mut rated, mut failure) = (Vec::<Rating>::new(), Error::TooLarge);
         for candidate in by_promise(candidates) {
             let bound: f64 = candidate.shares.iter().sum();
             // The best may yet fail to build, so there is always a second.
             let second = rated.get(1).map_or(0.0, |it| it.score);
             if rated.len() < MOST_CANDIDATES && bound >= second {
-                match self.rate(candidate, second) {
+                match self.rate(candidate, (bound / second).cbrt().min(most_excess)) {
                     Ok(rating) => rated.push(rating),
                     Err(error) => failure = error,
                 }
@@ -173,10 +183,9 @@ impl Search<'_> {
         )
     }
 
-    /// A cut is given up once its size alone keeps it under `wanted`.
-    fn rate<'a>(&self, candidate: &'a Candidate, wanted: f64) -> Result<Rating<'a>, Error> {
+    /// A cut is given up once it is `excess` times the size that is allowed.
+    fn rate<'a>(&self, candidate: &'a Candidate, excess: f64) -> Result<Rating<'a>, Error> {
         let allowed = self.most_bytes.saturating_sub(candidate.host.bytes).max(1);
-        let excess = (candidate.shares.iter().sum::<f64>() / wanted).cbrt();
         let mut limit = ((f64::from(allowed) * excess) as u32).min(MOST_BYTES);
         let mut best = None::<Rating>;
         for tolerance in TOLERANCES {

@@ -6,6 +6,7 @@ use takt_record::timed;
 
 use super::idle::leaving;
 use crate::code::Code;
+use crate::gaps::closure;
 use crate::nesting::{Cycle, cycles};
 use crate::op::{Mark, NO_LINE, Op, Role};
 
@@ -78,4 +79,33 @@ fn shortest_round(graph: &Graph, cycle: &Cycle, start: Node) -> Vec<Node> {
         }
     }
     std::iter::successors(Some(start), |it| Some(before[it]).filter(|&it| it != start)).collect()
+}
+
+/// Those of the thread's servers that it cannot be in at `place`, or once it has ended. The proof does
+/// not know where a thread goes on after its turn, and must not take it to be still serving there.
+pub fn dismissals(code: &Code, place: Option<Node>) -> Vec<Op> {
+    let marks = |node: Node| {
+        code[node].ops.iter().filter_map(|op| match op.role {
+            Role::Mark(Mark::Promise(mark)) => Some(mark),
+            _ => None,
+        })
+    };
+    let polls = code
+        .blocks
+        .keys()
+        .flat_map(|node| marks(node).map(move |it| (node, it)));
+    let dismissals = polls.filter_map(|(poll, mark)| {
+        let timed::Mark::Serve { server, .. } = mark else {
+            return None;
+        };
+        let dismissal = timed::Mark::Dismiss { server };
+        let onward = |node: Node| {
+            let goes_on = node == poll || marks(node).all(|it| it != dismissal);
+            code[node].exit.targets().filter(move |_| goes_on)
+        };
+        let is_serving =
+            |it: Node| closure([poll], onward).contains(it) && onward(it).next().is_some();
+        (!place.is_some_and(is_serving)).then(|| Op::mark(Mark::Promise(dismissal), NO_LINE))
+    });
+    dismissals.collect()
 }

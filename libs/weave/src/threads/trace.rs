@@ -11,8 +11,9 @@ use rustc_hash::FxHashSet;
 use takt_avr::{Instruction, Locations};
 use takt_flow::{Edge, Graph, Node};
 
-use super::idle::{Profile, Wait, openings};
+use super::idle::{Profile, Wait};
 use super::pattern::{Guest, Pattern, Slot, Way};
+use super::pauses::openings;
 use crate::code::{Block, Code, Exit};
 use crate::gaps::closure;
 use crate::nesting::{Cycle, cycles};
@@ -104,7 +105,7 @@ pub fn find(
 /// Has a block start at the last opening before each access.
 fn with_cuts(base: &Schedule) -> Option<(Schedule, FxHashSet<Node>)> {
     let (mut code, mut cuts) = (base.code.clone(), FxHashSet::default());
-    let openings = openings(&code, None);
+    let openings = openings(&code);
     for node in base
         .code
         .blocks
@@ -235,7 +236,11 @@ impl Region {
             (graph.predecessors(node).iter().copied())
                 .filter(move |it| is_open(node) && is_earlier(it))
         });
-        let is_timed = gap.iter().any(|it| has_access(code, it));
+        let is_left_in_gap =
+            |it| exits.contains_key(&it) && self.schedule.balance.at_entry[it].is_some();
+        let is_timed = gap
+            .iter()
+            .any(|it| has_access(code, it) || is_left_in_gap(it));
         // An origin that follows an edge must not be put off.
         if !is_timed && waits.iter().any(|it| it.reads_device) {
             return None;
@@ -246,7 +251,7 @@ impl Region {
             // The pattern's own ways to the start may share the last blocks, and need no time to enter.
             let shared = gap
                 .iter()
-                .filter(|&it| is_open(it))
+                .filter(|&it| is_open(it) && !exits.contains_key(&it))
                 .flat_map(|it| graph.edges_to(it));
             (shared.filter(|it| !is_earlier(&it.from))).for_each(|it| shift(&mut code, it, cycles));
             Schedule::of(code).ok()
@@ -260,7 +265,11 @@ impl Region {
         for (&from, &spare) in &exits {
             if !graph.predecessors(from).iter().any(is_earlier) {
                 let to = schedule.code[from].exit.targets().next()?;
-                *schedule.balance.pads.entry(Edge { from, to }).or_default() += spare;
+                let dues =
+                    self.schedule.balance.at_entry[from].zip(schedule.balance.at_entry[from]);
+                let taken = dues.map_or(0, |(before, now)| (before - now).max(0) as u32);
+                *schedule.balance.pads.entry(Edge { from, to }).or_default() +=
+                    spare.saturating_sub(taken);
             }
         }
         let is_caller = |&it: &Node| {
