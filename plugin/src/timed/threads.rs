@@ -212,23 +212,31 @@ fn best_integration(
     }
     let mut rated = partitioner.search();
     rated.dedup_by_key(|it| it.1);
-    let mut failure = None;
+    let mut outcomes = Vec::new();
     for (partition, slowdown) in rated.into_iter().take(ATTEMPTS) {
-        match integrate(partitioner, partition) {
-            Ok(integration) => {
-                if options::explore() {
-                    explore(partitioner, names);
-                    report(&Event::Chosen {
-                        partition,
-                        slowdown,
-                    });
-                }
-                return Ok(integration);
-            }
-            Err(error) => _ = failure.get_or_insert(error),
+        let outcome = integrate(partitioner, partition);
+        let flaws = outcome
+            .as_ref()
+            .map_or(usize::MAX, |it| it.deaf_waits.len());
+        outcomes.push((
+            flaws,
+            outcome,
+            Event::Chosen {
+                partition,
+                slowdown,
+            },
+        ));
+        if flaws == 0 {
+            break;
         }
     }
-    Err(failure.unwrap_or(takt_weave::Error::NoRegister))
+    let best = outcomes.into_iter().min_by_key(|it| it.0);
+    let (_, outcome, choice) = best.ok_or(takt_weave::Error::NoRegister)?;
+    if outcome.is_ok() && options::explore() {
+        explore(partitioner, names);
+        report(&choice);
+    }
+    outcome
 }
 
 fn report(event: &Event) {

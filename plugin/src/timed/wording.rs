@@ -99,8 +99,8 @@ fn listed(sources: impl Iterator<Item = Source>, own: Option<&str>) -> String {
 }
 
 pub fn deaf_wait<'m>(function: Function<'m>, names: &Names, line: takt_weave::Line) -> Error<'m> {
-    let message = "the secondary does not run while this loop waits, since the gaps are too short to see an edge that late; \
-                   state what it may take, as in takt_latency(32), or less than 16 to keep it so";
+    let message = "the secondary does not run while this loop waits, since no call fits its latency; \
+                   allow more, as in takt_latency(48), or state less than 24 to keep it so";
     Error::at_location(
         function,
         labels::location(function, names.line(line)),

@@ -173,7 +173,7 @@ impl Planner<'_> {
         let fill = |site: usize, mut places: &mut dyn Iterator<Item = Call>| {
             let (mut left, most) = match sites[site].kind {
                 Kind::Gap { cycles } => (cycles, MOST_CALLS_IN_GAP),
-                Kind::Edge { cycles, .. } => (cycles, 1),
+                Kind::Edge { cycles } => (cycles, 1),
                 Kind::Secondary => (PATIENCE, 1),
             };
             let calls = (&mut places).take(most).map_while(|place| {

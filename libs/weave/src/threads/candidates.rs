@@ -19,8 +19,6 @@ const CHUNKS: [u32; 5] = [44, 32, 22, 14, 8];
 const SHORTEST_SEGMENT: u32 = 3;
 /// For a primary that only waits for the secondary.
 const PLAIN_SEGMENT: u32 = 48;
-/// A stated latency from this on must get a call.
-const SHORTEST_LATENCY: u32 = 24;
 /// No site that is shorter has the time for a call.
 const SHORTEST_CALL: u32 = 14;
 /// How much the share of the time in waits counts, beside that in gaps.
@@ -136,7 +134,7 @@ impl<'a> Proposer<'a> {
     /// The segments that would fill a site exactly, beside `other`.
     fn fitting(self, host: &Host, other: Option<&Pattern>, index: usize) -> Vec<Pattern> {
         let site = &host.sites[index];
-        let (Kind::Gap { cycles } | Kind::Edge { cycles, .. }) = site.kind else {
+        let (Kind::Gap { cycles } | Kind::Edge { cycles }) = site.kind else {
             return Vec::new();
         };
         // Each site that is about as long gets one call.
@@ -148,7 +146,6 @@ impl<'a> Proposer<'a> {
                     } else {
                         0
                     },
-                    is_stated: true,
                 },
                 ..*it
             },
@@ -249,8 +246,7 @@ impl<'a> Proposer<'a> {
             .then(|| host.unserved(calls.iter().map(|it| it.site)).len())
     }
 
-    /// `None` if a pattern would never run, or a wait whose latency is stated gets no call though it
-    /// has the time for one.
+    /// `None` if a pattern would never run, or the primary could wait for a secondary that stands still.
     fn candidate<'h>(self, host: &'h Host, patterns: Vec<Pattern>) -> Option<Candidate<'h>> {
         let planner = self.planner(host, &patterns, 0);
         let in_gaps = |room: u64| room as f64 / host.profile.cycles.max(1) as f64;
@@ -276,12 +272,7 @@ impl<'a> Proposer<'a> {
             it.segment().is_none() || calls.iter().any(|it| it.pattern == index)
         };
         let is_content = |(index, site): (usize, &Site)| {
-            calls.iter().any(|it| it.site == index)
-                || match site.kind {
-                    Kind::Edge { cycles, is_stated } => !is_stated || cycles < SHORTEST_LATENCY,
-                    Kind::Gap { .. } => true,
-                    Kind::Secondary => false,
-                }
+            site.kind != Kind::Secondary || calls.iter().any(|it| it.site == index)
         };
         let is_sound = !patterns.is_empty()
             && patterns.iter().enumerate().all(is_run)

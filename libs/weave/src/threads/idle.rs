@@ -30,7 +30,7 @@ pub struct Site {
 impl Site {
     pub fn cycles(&self) -> u32 {
         match self.kind {
-            Kind::Gap { cycles } | Kind::Edge { cycles, .. } => cycles,
+            Kind::Gap { cycles } | Kind::Edge { cycles } => cycles,
             Kind::Secondary => 0,
         }
     }
@@ -44,7 +44,6 @@ pub enum Kind {
     /// It waits for a device, and may be away for this long.
     Edge {
         cycles: u32,
-        is_stated: bool,
     },
     /// It waits for the secondary.
     Secondary,
@@ -324,12 +323,10 @@ pub fn sites(
         let kind = match wait.stated {
             Some((cycles, _)) => Kind::Edge {
                 cycles: cycles.saturating_sub(own),
-                is_stated: true,
             },
             // A sample in the middle of a bit then stays well inside it.
             None if wait.reads_device && profile.usual_gap > 0 => Kind::Edge {
                 cycles: (profile.usual_gap * 3 / 8).saturating_sub(own),
-                is_stated: false,
             },
             None => Kind::Secondary,
         };

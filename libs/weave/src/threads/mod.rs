@@ -48,6 +48,9 @@ use sharing::{Sharing, Usage};
 pub use storage::Storage;
 use storage::{load, store};
 
+/// Whoever states less expects no coroutine call.
+const SHORTEST_LATENCY: u32 = 24;
+
 /// The primary, with its own work fitted into its gaps.
 #[derive(Clone)]
 pub struct Primary {
@@ -78,7 +81,7 @@ pub struct Integration {
     pub storage: [Storage; 3],
     /// Of the cycles in the primary's gaps, the share that the secondary is expected to turn into work.
     pub share: f64,
-    /// The loops that wait for a device with no stated latency, and never call the secondary.
+    /// The loops that wait for a device and never call the secondary, unless their latency rules it out.
     pub deaf_waits: Vec<Line>,
 }
 
@@ -189,7 +192,7 @@ impl Loader<'_> {
         let is_deaf = |wait: &&idle::Wait| {
             let onward = |it| code[it].exit.targets().filter(|&to| to != wait.header);
             wait.reads_device
-                && wait.stated.is_none()
+                && wait.stated.is_none_or(|it| it.0 >= SHORTEST_LATENCY)
                 && !closure([wait.node], onward).iter().any(calls)
         };
         Ok(Integration {

@@ -107,7 +107,7 @@ impl Yield {
         let sites = self.sites.iter().map(|site| {
             let (cycles, rarity) = match site.kind {
                 Kind::Gap { cycles } => (cycles, 1.0),
-                Kind::Edge { cycles, .. } => (cycles.min(WAIT_CYCLES), WAIT_RARITY),
+                Kind::Edge { cycles } => (cycles.min(WAIT_CYCLES), WAIT_RARITY),
                 Kind::Secondary => (WAIT_CYCLES, WAIT_RARITY),
             };
             let left = cycles
