@@ -215,13 +215,17 @@ impl Search<'_> {
 
     /// The estimates of what branches cost are corrected until the schedule is on time.
     fn build(&self, rating: Rating) -> Result<Schedule, Error> {
-        const ATTEMPTS: usize = 14;
+        const ATTEMPTS: usize = 20;
         let Candidate { host, patterns, .. } = rating.candidate;
         let proposer = Proposer {
             is_large: self.proposer.is_large || rating.bytes > LARGE_BYTES,
             ..self.proposer
         };
         let (mut allowances, mut margin) = (allowances(rating.candidate, rating.tolerance), 0);
+        let mut looser = TOLERANCES
+            .into_iter()
+            .rev()
+            .filter(|&it| it > rating.tolerance);
         let mut failure = Error::TooLarge;
         for _ in 0..ATTEMPTS {
             let planner = proposer.planner(host, patterns, margin);
@@ -241,6 +245,13 @@ impl Search<'_> {
             );
             (self.enclose)(&mut code);
             let mut schedule = Schedule::of(code)?;
+            // What was learnt of the branches may have made a cut much larger than its rating.
+            if schedule.bytes > self.most_bytes.max(rating.bytes) * 8 / 7
+                && let Some(looser) = looser.next()
+            {
+                allowances.tolerances = tolerances(rating.candidate, looser);
+                continue;
+            }
             if let Some(shortfall) = schedule.balance.shortfall(&schedule.code) {
                 failure = Error::Late(shortfall);
                 margin += learn(&schedule, &woven, &mut allowances);
@@ -332,8 +343,16 @@ fn learn(schedule: &Schedule, woven: &Woven, allowances: &mut Allowances) -> u32
     own.map(|it| it.1 as u32).max().unwrap_or(0)
 }
 
-/// A pattern that counts for little gets little code.
 fn allowances(candidate: &Candidate, tolerance: u32) -> Allowances {
+    Allowances {
+        tolerances: tolerances(candidate, tolerance),
+        margins: vec![0; candidate.patterns.len()],
+        ..Allowances::default()
+    }
+}
+
+/// A pattern that counts for little gets little code.
+fn tolerances(candidate: &Candidate, tolerance: u32) -> Vec<u32> {
     let most = candidate
         .shares
         .iter()
@@ -346,9 +365,5 @@ fn allowances(candidate: &Candidate, tolerance: u32) -> Allowances {
             tolerance
         }
     });
-    Allowances {
-        tolerances: tolerances.collect(),
-        margins: vec![0; candidate.patterns.len()],
-        ..Allowances::default()
-    }
+    tolerances.collect()
 }
