@@ -43,8 +43,17 @@ impl Cutter<'_> {
             // The busiest that needs no jump goes straight on.
             let mut rest = alike.to_vec();
             rest.sort_by_key(|it| (it.visits > 0, !it.is_taken, it.visits, it.time));
+            // A late path checks before it joins, or the early ones would have to soon after.
+            let (earliest, room) = (
+                alike[0].time.offset,
+                self.room(alike[0].time.start_of_slot()),
+            );
+            let last = match self.is_clean(position) {
+                true => (earliest + room / 3).max(room / 2),
+                false => room,
+            };
             while let Some(arrival) = rest.pop() {
-                self.settle_loose(position, arrival, &rest)?;
+                self.settle_loose(position, arrival, &rest, last)?;
             }
         }
         Ok(())
@@ -56,11 +65,13 @@ impl Cutter<'_> {
         (first.map(|(&time, &step)| (time, step))).filter(|it| it.0.start_of_slot() == start)
     }
 
+    /// A new version has an offset of at most `last`.
     fn settle_loose(
         &mut self,
         position: Position,
         mut arrival: Arrival,
         others: &[Arrival],
+        last: u32,
     ) -> Result<(), Error> {
         let instance = &self.thread.positions[position];
         let jump = |it: &Arrival| if it.is_taken { 0 } else { JUMP_CYCLES };
@@ -76,7 +87,7 @@ impl Cutter<'_> {
                         || arrival.time.offset == 0
                         || time >= arrival.time.plus(jump(&arrival))
                 }
-                None => self.should_run(position, arrival),
+                None => arrival.time.offset <= last && self.should_run(position, arrival),
             };
             if !may_go_on && is_checked {
                 return Err(self.no_room(position));
@@ -102,7 +113,10 @@ impl Cutter<'_> {
                 None => {
                     let mut latest = Vec::from_iter(others.iter().map(|it| it.time.plus(jump(it))));
                     latest.retain(|&it| {
-                        is_metered && it > arrival.time && self.may_run(position, it, false)
+                        is_metered
+                            && it > arrival.time
+                            && it.offset <= last
+                            && self.may_run(position, it, false)
                     });
                     let time = latest.iter().copied().fold(arrival.time, Time::max);
                     self.run(position, arrival, time, u32::from(!latest.is_empty()))
