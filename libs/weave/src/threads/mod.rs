@@ -2,7 +2,7 @@
 //!
 //! The primary is scheduled alone, which shows its [`idle`] time. The secondary is [`flatten`]ed and cut
 //! into [`segments`] that follow a [`pattern`]: either a length between coroutine [`calls`], or the
-//! rhythm of the primary's busiest loop, whose code it then hosts ([`trace`]). [`search`] tries
+//! rhythm of a region of the primary, whose code it then hosts ([`trace`]). [`search`] tries
 //! patterns for the most progress within a limit of size.
 
 mod assemble;

@@ -24,7 +24,7 @@ use crate::schedule::Schedule;
 
 /// The integrated code may be this many times the size of the threads, or this many bytes more.
 const GROWTH: f64 = 2.6;
-const LEAST_GROWTH_BYTES: u32 = 260;
+const LEAST_GROWTH_BYTES: u32 = 440;
 /// Code is more than this many times what is allowed only if the secondary could not run otherwise.
 const MOST_EXCESS: f64 = 2.0;
 /// From the smallest code to the fastest.
@@ -43,7 +43,7 @@ struct Search<'a> {
     most_bytes: u32,
 }
 
-/// The best cut of a candidate.
+/// One cut of a candidate.
 #[derive(Clone, Copy)]
 struct Rating<'a> {
     candidate: &'a Candidate<'a>,
@@ -146,13 +146,18 @@ impl Search<'_> {
         most_excess: f64,
     ) -> Result<(Schedule, f64), Error> {
         let (mut rated, mut failure) = (Vec::<Rating>::new(), Error::TooLarge);
+        let mut tried = 0;
         for candidate in by_promise(candidates) {
             let bound: f64 = candidate.shares.iter().sum();
             // The best may yet fail to build, so there is always a second.
-            let second = rated.get(1).map_or(0.0, |it| it.score);
-            if rated.len() < MOST_CANDIDATES && bound >= second {
+            let is_other = |it: &&Rating| !std::ptr::eq(it.candidate, rated[0].candidate);
+            let second = rated.iter().find(is_other).map_or(0.0, |it| it.score);
+            if tried < MOST_CANDIDATES && bound >= second {
                 match self.rate(candidate, (bound / second).cbrt().min(most_excess)) {
-                    Ok(rating) => rated.push(rating),
+                    Ok(ratings) => {
+                        rated.extend(ratings);
+                        tried += 1;
+                    }
                     Err(error) => failure = error,
                 }
                 rated.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -183,14 +188,14 @@ impl Search<'_> {
         )
     }
 
-    /// A cut is given up once it is `excess` times the size that is allowed.
-    fn rate<'a>(&self, candidate: &'a Candidate, excess: f64) -> Result<Rating<'a>, Error> {
+    /// The cuts that gain on the smaller ones. One is given up once it is `excess` times the size that is allowed.
+    fn rate<'a>(&self, candidate: &'a Candidate, excess: f64) -> Result<Vec<Rating<'a>>, Error> {
         let allowed = self.most_bytes.saturating_sub(candidate.host.bytes).max(1);
         let mut limit = ((f64::from(allowed) * excess) as u32).min(MOST_BYTES);
-        let mut best = None::<Rating>;
+        let mut ratings = Vec::<Rating>::new();
         for tolerance in TOLERANCES {
             let cut = match self.cut(candidate, &allowances(candidate, tolerance), limit) {
-                Err(_) if best.is_some() => break,
+                Err(_) if !ratings.is_empty() => break,
                 other => other?,
             };
             let efficiency = |it| {
@@ -207,25 +212,23 @@ impl Search<'_> {
                 bytes: cut.bytes + candidate.host.bytes,
                 score: share / size.max(1.0).powi(3) * (1.0 - PRICE_OF_GROWTH * size.min(1.0)),
             };
-            best = best.filter(|it| it.score >= rating.score).or(Some(rating));
+            if ratings.last().is_none_or(|it| it.score < rating.score) {
+                ratings.push(rating);
+            }
             limit = allowed;
         }
-        best.ok_or(Error::TooLarge)
+        Ok(ratings)
     }
 
     /// The estimates of what branches cost are corrected until the schedule is on time.
     fn build(&self, rating: Rating) -> Result<Schedule, Error> {
-        const ATTEMPTS: usize = 20;
+        const ATTEMPTS: usize = 14;
         let Candidate { host, patterns, .. } = rating.candidate;
         let proposer = Proposer {
             is_large: self.proposer.is_large || rating.bytes > LARGE_BYTES,
             ..self.proposer
         };
         let (mut allowances, mut margin) = (allowances(rating.candidate, rating.tolerance), 0);
-        let mut looser = TOLERANCES
-            .into_iter()
-            .rev()
-            .filter(|&it| it > rating.tolerance);
         let mut failure = Error::TooLarge;
         for _ in 0..ATTEMPTS {
             let planner = proposer.planner(host, patterns, margin);
@@ -247,10 +250,9 @@ impl Search<'_> {
             let mut schedule = Schedule::of(code)?;
             // What was learnt of the branches may have made a cut much larger than its rating.
             if schedule.bytes > self.most_bytes.max(rating.bytes) * 8 / 7
-                && let Some(looser) = looser.next()
+                && rating.tolerance != TOLERANCES[0]
             {
-                allowances.tolerances = tolerances(rating.candidate, looser);
-                continue;
+                return Err(Error::TooLarge);
             }
             if let Some(shortfall) = schedule.balance.shortfall(&schedule.code) {
                 failure = Error::Late(shortfall);
@@ -343,16 +345,8 @@ fn learn(schedule: &Schedule, woven: &Woven, allowances: &mut Allowances) -> u32
     own.map(|it| it.1 as u32).max().unwrap_or(0)
 }
 
-fn allowances(candidate: &Candidate, tolerance: u32) -> Allowances {
-    Allowances {
-        tolerances: tolerances(candidate, tolerance),
-        margins: vec![0; candidate.patterns.len()],
-        ..Allowances::default()
-    }
-}
-
 /// A pattern that counts for little gets little code.
-fn tolerances(candidate: &Candidate, tolerance: u32) -> Vec<u32> {
+fn allowances(candidate: &Candidate, tolerance: u32) -> Allowances {
     let most = candidate
         .shares
         .iter()
@@ -365,5 +359,9 @@ fn tolerances(candidate: &Candidate, tolerance: u32) -> Vec<u32> {
             tolerance
         }
     });
-    tolerances.collect()
+    Allowances {
+        tolerances: tolerances.collect(),
+        margins: vec![0; candidate.patterns.len()],
+        ..Allowances::default()
+    }
 }
