@@ -27,6 +27,8 @@ const GROWTH: f64 = 2.6;
 const LEAST_GROWTH_BYTES: u32 = 440;
 /// Code is more than this many times what is allowed only if the secondary could not run otherwise.
 const MOST_EXCESS: f64 = 2.0;
+/// A device without `jmp` has at most 8 KB, and the rest of the program needs some.
+const SMALL_FLASH_BYTES: u32 = 6_000;
 /// From the smallest code to the fastest.
 const TOLERANCES: [u32; 7] = [u32::MAX, 48, 16, 6, 3, 1, 0];
 /// What all the code that is allowed must gain.
@@ -85,7 +87,11 @@ pub fn best(
     let mut failure = Error::NoRoom {
         line: thread.positions[thread.start].line,
     };
-    for most_excess in [MOST_EXCESS, f64::INFINITY] {
+    let fitting = match primary.code.machine.has_jmp {
+        true => MOST_EXCESS,
+        false => MOST_EXCESS.min(f64::from(SMALL_FLASH_BYTES) / f64::from(most_bytes)),
+    };
+    for most_excess in [fitting, f64::INFINITY] {
         for equals in candidates.chunk_by(|a, b| a.neglect == b.neglect) {
             match search.best_of(equals, most_excess) {
                 Ok(best) => return Ok(best),
@@ -215,7 +221,7 @@ impl Search<'_> {
             if ratings.last().is_none_or(|it| it.score < rating.score) {
                 ratings.push(rating);
             }
-            limit = allowed;
+            limit = limit.min(allowed);
         }
         Ok(ratings)
     }
