@@ -92,6 +92,12 @@ impl Block {
 }
 
 impl Exit {
+    /// It goes to `yes` if the flag is set.
+    pub fn on_flag(flag: Flag, yes: Node, no: Node) -> Self {
+        let condition = Condition::Flag { flag, set: true };
+        Self::Branch { condition, yes, no }
+    }
+
     /// Where control goes next, with a coroutine call passed over.
     pub fn targets(self) -> impl Iterator<Item = Node> {
         let pair = match self {

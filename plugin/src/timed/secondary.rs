@@ -5,7 +5,7 @@
 //! quicker too. Floats keep the library's routines, which are quick on usual operands.
 
 use indexmap::IndexMap;
-use takt_flow::{LoopId, Loops};
+use takt_flow::Loops;
 
 use super::shape;
 use super::threads::make_locals_static;
@@ -17,7 +17,7 @@ use crate::single_path::{self, cfg::Blocks, is_indirect_call};
 use crate::target::Target;
 use crate::{avr, machine};
 
-/// With `takes_turns`, its loops must be its own, since a turn ends only where the stack is empty.
+/// With `takes_turns`, its loops must be its own, since only one thread may give way inside a call.
 pub fn shape<'m>(
     function: Function<'m>,
     machine: TargetMachine<'m>,
@@ -69,13 +69,12 @@ pub fn tuned<'m>(
 fn unroll_short_loops<'m>(function: Function<'m>, machine: TargetMachine<'m>) {
     /// In instructions, once it is unrolled.
     const LARGEST: usize = 80;
-    machine.run_passes(function, "unreachableblockelim,loop-simplify,lcssa");
+    machine.run_passes(function, shape::SIMPLIFY_LOOPS);
     let blocks = Blocks::of(function);
     let Ok(loops) = Loops::find(&blocks.graph()) else {
         return;
     };
-    let is_innermost = |&id: &LoopId| loops.ids().all(|it| loops[it].parent != Some(id));
-    for each in loops.ids().filter(is_innermost).map(|id| &loops[id]) {
+    for each in loops.ids().map(|id| &loops[id]) {
         if let [only] = each.nodes[..] {
             Analyses::of(function)
                 .unroll(blocks[only], LARGEST / blocks[only].instructions().len());

@@ -155,7 +155,7 @@ pub enum Unrolled {
     All,
 }
 
-const SIMPLIFY_LOOPS: &str = "unreachableblockelim,loop-simplify,lcssa";
+pub const SIMPLIFY_LOOPS: &str = "unreachableblockelim,loop-simplify,lcssa";
 
 /// If an inner loop seems able to end before its first access, the loop around it seems to lie in a
 /// gap. A copy of the first iteration shows whether it can.

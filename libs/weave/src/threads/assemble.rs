@@ -503,7 +503,7 @@ impl Assembler<'_> {
             true => self.start(link.to),
             false => self.block(Vec::new()),
         };
-        self.code[check.charge].exit = meter::when_overdrawn(failed, onward);
+        self.code[check.charge].exit = Exit::on_flag(Flag::C, failed, onward);
         // In a loop the next jump is near, and a stub behind it costs a cycle less to pass.
         let innermost = self.thread.loops_around(position).next();
         if !link.is_exact && innermost.is_some_and(|it| it.cycles.is_some()) {

@@ -33,6 +33,9 @@ pub struct Host {
     pub trace: Option<Trace>,
     profile: Profile,
     pub bytes: u32,
+    /// What [`Self::starving`] gives if no site is served.
+    most_starving: usize,
+    narrowest: Vec<usize>,
 }
 
 pub struct Candidate<'a> {
@@ -59,13 +62,18 @@ impl Host {
         let (code, sites) = idle::sites(schedule, &profile, waits, |node| {
             trace.as_ref().is_some_and(|it| !it.callers.contains(&node))
         });
-        Self {
+        let mut host = Self {
             code,
             sites,
             trace,
             profile,
             bytes: schedule.bytes,
-        }
+            most_starving: 0,
+            narrowest: Vec::new(),
+        };
+        host.most_starving = host.starving(std::iter::empty());
+        host.narrowest = host.find_narrowest().collect();
+        host
     }
 
     /// The blocks of the loops that can go round without coming to one of these sites.
@@ -86,7 +94,7 @@ impl Host {
 
     /// The sites that call for short segments: the shortest wait, and the gap without which a loop
     /// would starve the secondary.
-    fn narrowest(&self) -> impl Iterator<Item = usize> {
+    fn find_narrowest(&self) -> impl Iterator<Item = usize> {
         let cycles = |index: usize| self.sites[index].cycles();
         let mut all =
             Vec::from_iter((0..self.sites.len()).filter(|&it| cycles(it) >= SHORTEST_CALL));
@@ -196,7 +204,10 @@ impl<'a> Proposer<'a> {
             std::cmp::Reverse(u64::from(sites[it].visits + 1) * u64::from(sites[it].cycles()))
         });
         gaps.dedup_by_key(|it| sites[*it].cycles());
-        let proposers = gaps.into_iter().take(PROPOSERS).chain(host.narrowest());
+        let proposers = gaps
+            .into_iter()
+            .take(PROPOSERS)
+            .chain(host.narrowest.iter().copied());
         let mut all = Vec::from_iter(proposers.flat_map(|it| self.fitting(host, other, it)));
         all.push(Pattern::switching(PLAIN_SEGMENT, Switch::Counted));
         if self.sharing.count.is_upper() {
@@ -212,7 +223,7 @@ impl<'a> Proposer<'a> {
         choices.extend(self.general(host, resumed).into_iter().map(|it| vec![it]));
         if resumed.is_none() {
             let long = Pattern::switching(SEGMENTS[0], Switch::Always);
-            let short = (host.narrowest())
+            let short = (host.narrowest.iter().copied())
                 .filter_map(|it| self.fitting(host, Some(&long), it).into_iter().next());
             for second in short.chain(ending(host)) {
                 let firsts = self.general(host, Some(&second)).into_iter();
@@ -265,8 +276,7 @@ impl<'a> Proposer<'a> {
             };
         }
         let starving = host.starving(calls.iter().map(|it| it.site)) as f64;
-        let fairness =
-            1.0 - WEIGHT_OF_STARVING * starving / host.starving([].into_iter()).max(1) as f64;
+        let fairness = 1.0 - WEIGHT_OF_STARVING * starving / host.most_starving.max(1) as f64;
         shares.iter_mut().for_each(|it| *it *= fairness);
         let is_run = |(index, it): (usize, &Pattern)| {
             it.segment().is_none() || calls.iter().any(|it| it.pattern == index)

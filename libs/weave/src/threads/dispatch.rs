@@ -192,20 +192,15 @@ pub fn merge(
         code[ladder[0]].exit = Exit::Jump(turns[(index + 1) % turns.len()]);
         code[finished].exit = Exit::Jump(ladder[1]);
 
-        let when_zero = |yes, no| Exit::Branch {
-            condition: Condition::Flag {
-                flag: Flag::Z,
-                set: true,
-            },
-            yes,
-            no,
-        };
         let decrement = op(Instruction::unary(UnaryOp::Dec, counter));
         for (&(Edge { from, to }, is_at_once), &rung) in points.iter().zip(&ladder[2..]) {
             let between = code.split_edge(copy(from), copy(to), code.place(copy(from)) + 1);
             (code[between].ops, code[between].exit) = match is_at_once {
                 true => (vec![clear(counter)], Exit::Jump(rung)),
-                false => (vec![decrement.clone()], when_zero(rung, copy(to))),
+                false => (
+                    vec![decrement.clone()],
+                    Exit::on_flag(Flag::Z, rung, copy(to)),
+                ),
             };
         }
         for node in thread.blocks.keys().map(&copy) {
@@ -216,7 +211,7 @@ pub fn merge(
                     store(left, counter, NO_LINE),
                 ]);
                 code[node].exit = if all_return {
-                    when_zero(end, finished)
+                    Exit::on_flag(Flag::Z, end, finished)
                 } else {
                     Exit::Jump(finished)
                 };

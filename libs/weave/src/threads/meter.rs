@@ -1,14 +1,15 @@
 //! The code of a secondary that counts its own cycles.
 //!
 //! The primary loads a budget. Each check pays ahead for the slowest path to the next one, less what
-//! the last has left over. Where paths meet, the scheduler has the quicker give the difference back. The check that cannot pay calls a routine
-//! which burns what is left, so the primary goes on at a fixed time whichever way the thread went.
+//! the last has left over. Where paths meet, the scheduler has the quicker give the difference back.
+//! The check that cannot pay calls a routine which burns what is left, so the primary goes on at a
+//! fixed time whichever way the thread went.
 
 use takt_avr::{Flag, ImmediateOp, Instruction, Reg};
 use takt_flow::Node;
 
 use super::calls::Costs;
-use crate::code::{Block, Code, Condition, Exit};
+use crate::code::{Block, Code, Exit};
 use crate::op::{NO_LINE, Op, Role};
 use crate::schedule::Schedule;
 
@@ -28,15 +29,6 @@ pub struct Payment {
     pub stub: Option<Node>,
 }
 
-pub fn when_overdrawn(yes: Node, no: Node) -> Exit {
-    when(Flag::C, yes, no)
-}
-
-fn when(flag: Flag, yes: Node, no: Node) -> Exit {
-    let condition = Condition::Flag { flag, set: true };
-    Exit::Branch { condition, yes, no }
-}
-
 /// Adds the routine just before `next`, and gives its start.
 pub fn add_burner(code: &mut Code, budget: Reg, next: Node) -> Node {
     let immediate = |op, k| Op::followed(Instruction::immediate(op, budget, k), NO_LINE);
@@ -51,9 +43,9 @@ pub fn add_burner(code: &mut Code, budget: Reg, next: Node) -> Node {
         let (exit, line) = (Exit::Jump(next), NO_LINE);
         code.add_at(code.place(next), Block { ops, exit, line })
     });
-    code[threes].exit = when(Flag::C, none, threes);
-    code[none].exit = when(Flag::C, next, one);
-    code[one].exit = when(Flag::Z, next, two);
+    code[threes].exit = Exit::on_flag(Flag::C, none, threes);
+    code[none].exit = Exit::on_flag(Flag::C, next, one);
+    code[one].exit = Exit::on_flag(Flag::Z, next, two);
     threes
 }
 
