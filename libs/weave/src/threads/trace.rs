@@ -5,7 +5,7 @@
 //! enter and to leave the region, and even gaps of a cycle or two are used. A region that is entered
 //! once needs none to enter: the two threads are merged at compile time.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 use takt_avr::{Instruction, Locations};
@@ -47,6 +47,10 @@ fn has_access(code: &Code, node: Node) -> bool {
         code[node].ops.last().map(|it| it.role),
         Some(Role::Access { .. })
     )
+}
+
+fn is_open(code: &Code, node: Node) -> bool {
+    !code[node].ops.last().is_some_and(Op::is_border)
 }
 
 fn uses(block: &Block, registers: Locations) -> bool {
@@ -159,6 +163,24 @@ struct Region {
     borders: Borders,
 }
 
+/// The blocks that a pattern leaves to, with the cycles that each has to spare.
+type Exits = IndexMap<Node, u32>;
+
+/// The primary's way to the start of a pattern.
+struct Approach {
+    /// The blocks that the primary still runs itself.
+    own: EntitySet<Node>,
+    entries: Vec<Edge>,
+    /// Those of its own blocks that lead to an entry.
+    before: EntitySet<Node>,
+    /// Where the pattern's own ways to the start join the last blocks. They need no time to enter.
+    shared: Vec<Edge>,
+    /// The pattern is entered once, and not after a wait.
+    is_synchronous: bool,
+    /// The entries lie in a gap.
+    is_timed: bool,
+}
+
 /// A guest, with the cycles that each of its ways has to spare.
 struct Piece {
     blocks: Vec<(Node, Block)>,
@@ -210,60 +232,63 @@ impl Region {
         starts.find_map(|&it| self.starting_at(it, waits))
     }
 
-    fn starting_at(&self, start: Node, waits: &[Wait]) -> Option<(Schedule, Trace)> {
-        let (slots, exits) = self.slots(start)?;
-        let code = &self.schedule.code;
+    /// How the primary comes to `start` when the pattern leaves to `exits`.
+    fn approach(&self, start: Node, exits: &Exits, waits: &[Wait]) -> Approach {
+        let (code, graph) = (&self.schedule.code, self.schedule.code.graph());
         let onward = |node: Node| match node == start {
             true => Vec::from_iter(exits.keys().copied()),
             false => code[node].exit.targets().collect(),
         };
-        let own = closure([Graph::ENTRY], onward);
-        let graph = code.graph();
-        let is_earlier = |&it: &Node| own.contains(it) && it != start;
-        let entries = Vec::from_iter(graph.edges_to(start).filter(|it| is_earlier(&it.from)));
-        let before = closure(entries.iter().map(|it| it.from), |node| {
-            graph.predecessors(node).iter().copied().filter(is_earlier)
-        });
-        let is_synchronous = !exits.keys().any(|&it| before.contains(it))
-            && !waits.iter().any(|it| before.contains(it.node));
-
-        let entering = match is_synchronous {
-            true => self.borders.starting,
-            false => self.borders.resuming,
-        };
-        let is_open = |it: Node| !code[it].ops.last().is_some_and(Op::is_border);
-        let gap = closure(entries.iter().map(|it| it.from), |node| {
-            (graph.predecessors(node).iter().copied())
-                .filter(move |it| is_open(node) && is_earlier(it))
+        let mut own = closure([Graph::ENTRY], onward);
+        own.remove(start);
+        let entries = Vec::from_iter(graph.edges_to(start).filter(|it| own.contains(it.from)));
+        let earlier =
+            |node| (graph.predecessors(node).iter().copied()).filter(|&it| own.contains(it));
+        let sources = entries.iter().map(|it| it.from);
+        let before = closure(sources.clone(), earlier);
+        let gap = closure(sources, |node| {
+            earlier(node).filter(move |_| is_open(code, node))
         });
         let is_left_in_gap =
             |it| exits.contains_key(&it) && self.schedule.balance.at_entry[it].is_some();
-        let is_timed = gap
-            .iter()
-            .any(|it| has_access(code, it) || is_left_in_gap(it));
-        // An origin that follows an edge must not be put off.
-        if !is_timed && waits.iter().any(|it| it.reads_device) {
-            return None;
+        let shared = (gap.iter())
+            .filter(|&it| is_open(code, it) && !exits.contains_key(&it))
+            .flat_map(|it| graph.edges_to(it));
+        Approach {
+            is_synchronous: !exits.keys().any(|&it| before.contains(it))
+                && !waits.iter().any(|it| before.contains(it.node)),
+            is_timed: (gap.iter()).any(|it| has_access(code, it) || is_left_in_gap(it)),
+            shared: shared.filter(|it| !own.contains(it.from)).collect(),
+            own,
+            entries,
+            before,
         }
+    }
+
+    /// The primary with time set aside for entering, and with as much of the first slot's `room` as the
+    /// gap before it has left. That is the second result.
+    fn with_time_to_enter(&self, approach: &Approach, room: u32) -> Option<(Schedule, u32)> {
+        let entering = match approach.is_synchronous {
+            true => self.borders.starting,
+            false => self.borders.resuming,
+        };
         let with_time = |cycles: u32| {
-            let (mut code, cycles) = (code.clone(), i64::from(cycles));
-            entries.iter().for_each(|&it| shift(&mut code, it, -cycles));
-            // The pattern's own ways to the start may share the last blocks, and need no time to enter.
-            let shared = gap
-                .iter()
-                .filter(|&it| is_open(it) && !exits.contains_key(&it))
-                .flat_map(|it| graph.edges_to(it));
-            (shared.filter(|it| !is_earlier(&it.from))).for_each(|it| shift(&mut code, it, cycles));
+            let (mut code, cycles) = (self.schedule.code.clone(), i64::from(cycles));
+            (approach.entries.iter()).for_each(|&it| shift(&mut code, it, -cycles));
+            (approach.shared.iter()).for_each(|&it| shift(&mut code, it, cycles));
             Schedule::of(code).ok()
         };
-        let room = slots[0].room;
         let greedy = with_time(entering + room)?;
         let missing = greedy.balance.late.iter().map(|it| it.1).max().unwrap_or(0);
-        let gain = room.checked_sub(u32::try_from(missing).ok()?)? * u32::from(is_timed);
-        let mut schedule = with_time(entering + gain)?.on_time().ok()?;
-        // The padding ahead of an exit is not copied, so its time is free once the primary is back.
-        for (&from, &spare) in &exits {
-            if !graph.predecessors(from).iter().any(is_earlier) {
+        let gain = room.checked_sub(u32::try_from(missing).ok()?)? * u32::from(approach.is_timed);
+        Some((with_time(entering + gain)?.on_time().ok()?, gain))
+    }
+
+    /// The padding ahead of an exit is not copied, so its time is free once the primary is back.
+    fn pad_exits(&self, schedule: &mut Schedule, approach: &Approach, exits: &Exits) -> Option<()> {
+        let graph = self.schedule.code.graph();
+        for (&from, &spare) in exits {
+            if !(graph.predecessors(from).iter()).any(|&it| approach.own.contains(it)) {
                 let to = schedule.code[from].exit.targets().next()?;
                 let dues =
                     self.schedule.balance.at_entry[from].zip(schedule.balance.at_entry[from]);
@@ -272,12 +297,29 @@ impl Region {
                     spare.saturating_sub(taken);
             }
         }
+        Some(())
+    }
+
+    fn starting_at(&self, start: Node, waits: &[Wait]) -> Option<(Schedule, Trace)> {
+        let (slots, exits) = self.slots(start)?;
+        let approach = self.approach(start, &exits, waits);
+        let (is_synchronous, is_timed) = (approach.is_synchronous, approach.is_timed);
+        // An origin that follows an edge must not be put off.
+        if !is_timed && waits.iter().any(|it| it.reads_device) {
+            return None;
+        }
+        let room = slots[0].room;
+        let (mut schedule, gain) = self.with_time_to_enter(&approach, room)?;
+        self.pad_exits(&mut schedule, &approach, &exits)?;
         let is_caller = |&it: &Node| {
-            let is_entry = entries
+            let is_entry = approach
+                .entries
                 .iter()
                 .any(|edge| schedule.code[edge.from].exit.targets().any(|to| to == it));
-            match code.blocks.is_valid(it) {
-                true => is_earlier(&it) && !(is_synchronous && before.contains(it)),
+            match self.schedule.code.blocks.is_valid(it) {
+                true => {
+                    approach.own.contains(it) && !(is_synchronous && approach.before.contains(it))
+                }
                 false => is_entry && !is_synchronous,
             }
         };
@@ -308,8 +350,8 @@ impl Region {
         Some((schedule, trace))
     }
 
-    /// All that follow `start`, which is the first, and the exits with the cycles that each has to spare.
-    fn slots(&self, start: Node) -> Option<(Vec<Slot>, IndexMap<Node, u32>)> {
+    /// All that follow `start`, which is the first.
+    fn slots(&self, start: Node) -> Option<(Vec<Slot>, Exits)> {
         let (mut starts, mut pieces) = (IndexSet::from([start]), Vec::<Piece>::new());
         while let Some(&cut) = starts.get_index(pieces.len()) {
             let piece = self.piece(cut)?;
