@@ -7,7 +7,7 @@ use takt_flow::Graph;
 
 use crate::code::{Code, Exit};
 use crate::names::{Expression, Names};
-use crate::op::{Line, Op};
+use crate::op::{Line, Mark, Op, Role};
 
 /// A variable that the host has to define.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,10 +69,9 @@ fn moves_stack(op: &Op) -> bool {
     matches!(op.instruction(), Some(Instruction::In { port, .. } | Instruction::Out { port, .. }) if port == Port::SPL || port == Port::SPH)
 }
 
-/// Removes the run of operations that points Y at the frame, or that gives the frame back.
+/// Removes the first run of operations that points Y at the frame, or that gives the frame back.
 fn drop_frame_change(ops: &mut Vec<Op>) -> Option<()> {
-    let changes = ops.iter().position(|it| it.writes().overlaps(Pointer::Y))?
-        ..=ops.iter().rposition(moves_stack)?;
+    let start = ops.iter().position(|it| it.writes().overlaps(Pointer::Y))?;
     let is_part = |op: &Op| match op.instruction() {
         Some(
             Instruction::In {
@@ -83,12 +82,13 @@ fn drop_frame_change(ops: &mut Vec<Op>) -> Option<()> {
             }
             | Instruction::SetFlag { flag: Flag::I, .. },
         ) => true,
+        None => op.role == Role::Mark(Mark::DeadFlags),
         _ => moves_stack(op) || op.writes().overlaps(Pointer::Y),
     };
-    ops.get(changes.clone())?
-        .iter()
-        .all(is_part)
-        .then(|| drop(ops.drain(changes)))
+    let run = ops[start..].iter().take_while(|it| is_part(it)).count();
+    let last = ops[start..start + run].iter().rposition(moves_stack)?;
+    ops.drain(start..=start + last);
+    Some(())
 }
 
 impl Code {
