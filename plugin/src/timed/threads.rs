@@ -210,8 +210,7 @@ fn best_integration(
     if let Some(partition) = pinned.filter(|_| !options::explore()) {
         return integrate(partitioner, partition);
     }
-    let mut rated = partitioner.search();
-    rated.dedup_by_key(|it| it.1);
+    let rated = partitioner.search();
     let mut outcomes = Vec::new();
     for (partition, slowdown) in rated.into_iter().take(ATTEMPTS) {
         let outcome = integrate(partitioner, partition);

@@ -79,13 +79,14 @@ impl<T> Known<T> {
     }
 
     /// The least loss that is likely with `own`, to judge by the builds that had more. The worst of
-    /// them may have been unlucky.
+    /// them may have been unlucky, and this one may be as lucky as any so far.
     pub fn least_loss(&self, own: Locations) -> f64 {
         let loss = |it: &Option<Rc<T>>| it.as_ref().map_or(f64::INFINITY, |it| self.loss(it));
         let larger = self.by_registers.iter().filter(|it| it.0.contains(own));
         let mut losses = Vec::from_iter(larger.map(|it| loss(it.1).max(1.0)));
         losses.sort_by(|a, b| b.total_cmp(a));
-        (self.by_registers.get(&own)).map_or(losses.get(1).copied().unwrap_or(1.0), loss)
+        let luck = self.by_registers.values().map(loss).fold(1.0, f64::min);
+        (self.by_registers.get(&own)).map_or(losses.get(1).unwrap_or(&1.0) * luck, loss)
     }
 
     /// `make` gives the build that is fitted from the full one, or the one that is compiled anew.

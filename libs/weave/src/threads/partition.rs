@@ -151,6 +151,8 @@ impl<'p, 'l> Partitioner<'p, 'l> {
         /// On a plateau, the next best may lead further.
         const STARTS: usize = 3;
         let (mut rated, mut seen) = (Vec::<(Partition, Slowdown)>::new(), Vec::new());
+        // These promised a gain and failed, which a little more for the primary may cure.
+        let mut failed = Vec::<(Partition, f64)>::new();
         let mut seeds = SEEDS
             .into_iter()
             .map(|counts| Partition(counts.map(|(primary, swapped)| Share { primary, swapped })));
@@ -160,18 +162,23 @@ impl<'p, 'l> Partitioner<'p, 'l> {
                 .map_or(f64::INFINITY, |it| it.1.worst - WORTHWHILE);
             let starts = Vec::from_iter(rated.iter().take(STARTS).map(|it| it.0));
             let is_over = aim <= 0.0 || self.builds.spent > EFFORT && !rated.is_empty();
-            let mut promising = |it: &Partition| !seen.contains(it) && self.prospect(*it) < aim;
-            let next = match is_over {
-                true => None,
-                false => (seeds.find(&mut promising))
-                    .or_else(|| starts.into_iter().flat_map(neighbours).find(promising)),
-            };
+            let near = starts.into_iter().flat_map(neighbours);
+            let cures = failed.iter().flat_map(|it| richer(it.0));
+            let next = (seeds.by_ref().chain(near).chain(cures))
+                .take_while(|_| !is_over)
+                .find(|it| !seen.contains(it) && self.prospect(*it) < aim);
             let Some(next) = next else {
                 return rated;
             };
             seen.push(next);
-            rated.extend(self.rate(next).map(|it| (next, it)));
+            let prospect = self.prospect(next);
+            match self.rate(next) {
+                Some(slowdown) => rated.push((next, slowdown)),
+                None => failed.push((next, prospect)),
+            }
             rated.sort_by(|a, b| a.1.worst.total_cmp(&b.1.worst));
+            rated.dedup_by_key(|it| it.1);
+            failed.sort_by(|a, b| a.1.total_cmp(&b.1));
         }
     }
 
@@ -197,22 +204,43 @@ const SEEDS: [[(u8, u8); 3]; 5] = [
     [(0, 6), (0, 10), (0, 14)],
 ];
 
+fn moved(
+    mut partition: Partition,
+    class: usize,
+    (primary, swapped): (i8, i8),
+) -> Option<Partition> {
+    let share = &mut partition.0[class];
+    share.primary = share.primary.checked_add_signed(primary)?;
+    share.swapped = share.swapped.checked_add_signed(swapped)?;
+    Some(partition).filter(|it| it.is_valid())
+}
+
+/// The one that the secondary misses least comes first.
+fn classes() -> impl Iterator<Item = usize> {
+    (0..Class::ALL.len()).rev()
+}
+
+fn traded(partition: Partition, from: usize, to: usize) -> Option<Partition> {
+    moved(moved(partition, from, (-2, 0))?, to, (2, 0))
+}
+
+/// The primary gets another pair, or one of a class that can do more.
+fn richer(partition: Partition) -> impl Iterator<Item = Partition> {
+    let more = classes().map(move |class| moved(partition, class, (2, 0)));
+    let better =
+        classes().flat_map(move |from| (0..from).map(move |to| traded(partition, from, to)));
+    more.chain(better).flatten()
+}
+
 /// A pair of registers goes to another owner, or two of different classes trade owners.
 fn neighbours(partition: Partition) -> impl Iterator<Item = Partition> {
     const MOVES: [(i8, i8); 6] = [(-2, 0), (2, 0), (0, -2), (-2, 2), (2, -2), (0, 2)];
-    let moved = |mut partition: Partition, class: usize, (primary, swapped)| {
-        let share = &mut partition.0[class];
-        share.primary = share.primary.checked_add_signed(primary)?;
-        share.swapped = share.swapped.checked_add_signed(swapped)?;
-        Some(partition).filter(|it| it.is_valid())
-    };
-    let classes = || (0..Class::ALL.len()).rev();
     let steps = MOVES
         .into_iter()
         .flat_map(move |it| classes().map(move |class| moved(partition, class, it)));
     let trades = classes().flat_map(move |from| {
         let others = classes().filter(move |&to| to != from);
-        others.map(move |to| moved(moved(partition, from, (-2, 0))?, to, (2, 0)))
+        others.map(move |to| traded(partition, from, to))
     });
     steps.chain(trades).flatten()
 }
