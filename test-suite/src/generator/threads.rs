@@ -19,6 +19,7 @@ pub fn threads(seed: u64, without: &[Feature]) -> Program {
         random_primary(&mut generator.rng, 9..16),
         random_primary(&mut generator.rng, 14..50),
         random_primary(&mut generator.rng, 20..400),
+        random_primary(&mut generator.rng, 200..2000),
     ];
     let primary = &primaries[seed as usize % primaries.len()];
     let main = "int main(void) { TAKT_INTEGRATE(primary, secondary); }";

@@ -166,7 +166,13 @@ impl Explorer<'_, '_> {
         }
         let values = Values::clone(&self.graph.points[point].values);
         let countdown = self.graph.node(point).countdown.as_ref();
-        let edges = match countdown.filter(|_| values.budget.is_none()) {
+        let keeps_budget = |countdown: &&Countdown| {
+            let next = &self.graph.code.nodes[countdown.next];
+            values.budget.is_none_or(|it| {
+                !countdown.counter.contains(&it.register) && !self.must_know(it, next)
+            })
+        };
+        let edges = match countdown.filter(keeps_budget) {
             Some(countdown) if values.is_counting(&countdown.counter) => {
                 self.count_down(point, countdown, values)
             }
@@ -244,11 +250,14 @@ impl Explorer<'_, '_> {
         }
     }
 
+    fn must_know(&self, budget: Budget, node: &Node) -> bool {
+        self.is_prepaid && node.marks().any(self.matters) || !budget.passes(node)
+    }
+
     /// One, or one for each value of a budget that `node` must know.
     fn edges(&mut self, node: NodeId, mut values: Values, cycles: i64) -> Vec<Edge> {
         let target = &self.graph.code.nodes[node];
-        let is_read = self.is_prepaid && target.marks().any(self.matters);
-        let Some(budget) = values.budget.take_if(|it| is_read || !it.passes(target)) else {
+        let Some(budget) = values.budget.take_if(|it| self.must_know(*it, target)) else {
             return vec![self.edge(node, values, cycles)];
         };
         let edges = (budget.least..=budget.most).map(|left| {

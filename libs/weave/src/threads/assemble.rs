@@ -87,9 +87,14 @@ pub fn assemble(
         .map(|it| hand_over(&mut code, it, planner))
         .unwrap_or_default();
     let dispatcher = add_calls(&mut code, sites, calls, planner);
-    let is_metered = (planner.patterns.iter()).any(|it| it.switch() == Some(Switch::Metered));
-    let burner =
-        is_metered.then(|| meter::add_burner(&mut code, planner.sharing.count, dispatcher));
+    let metered = (planner.patterns.iter()).find(|it| it.switch() == Some(Switch::Metered));
+    let burner = metered.map(|pattern| {
+        let (budget, live) = (planner.sharing.count, planner.needed_by(pattern));
+        let burner = meter::add_burner(&mut code, budget, dispatcher);
+        (pattern.refill).map_or(burner, |it| {
+            meter::add_refill(&mut code, budget, it, live, burner)
+        })
+    });
     code.split_after(|op| op.role == Role::Mark(Mark::Spawn));
     let spawn = code.blocks.keys().find(|&it| {
         code[it]
@@ -212,17 +217,14 @@ fn add_calls(code: &mut Code, sites: &[Site], calls: &[Call], planner: &Planner)
                 .chain(std::mem::take(&mut code[site.node].ops)),
         );
         let to = code.add_at(code.place(site.node) + 1, block(ops, code[site.node].exit));
-        let segment = planner.patterns[call.pattern]
-            .segment()
-            .expect("only a switch is called");
         let back = Back {
-            cycles: planner.costs.away(segment, call.amount),
+            cycles: planner.away(call),
             dispatcher: root,
             to,
         };
         code[site.node].ops = planner.opening(site, call);
         code[site.node].exit = Exit::Resume {
-            live: planner.sharing.needed_by_secondary(),
+            live: planner.needed_by(&planner.patterns[call.pattern]),
             back: Some(back),
         };
         leaves.push((call.state, to));

@@ -7,7 +7,7 @@
 use takt_avr::{Instruction, Locations, Target};
 
 use super::idle::{Kind, Site};
-use super::meter;
+use super::meter::{self, Refill};
 use super::pattern::{COUNT_CYCLES, Pattern, Switch, resumable};
 use super::sharing::Sharing;
 use crate::Machine;
@@ -16,7 +16,7 @@ use crate::op::{NO_LINE, Op};
 /// The top bit of the state chooses the pattern.
 const DEEPEST: u8 = 7;
 /// As many as a byte counts.
-const MOST_SEGMENTS: u32 = 256;
+const MOST_COUNTED: u32 = 256;
 /// What a longer gap has left is padding.
 const MOST_CALLS_IN_GAP: usize = 24;
 /// A wait for the secondary looks again after about this many cycles.
@@ -56,15 +56,9 @@ impl Costs {
         }
     }
 
-    /// From the start of the `ret` to that of the tree.
-    pub fn away(self, (room, switch): (u32, Switch), amount: u32) -> u32 {
-        self.enter
-            + match switch {
-                Switch::Always => room + self.call,
-                Switch::Counted => amount * (room + COUNT_CYCLES) - 1 + self.call,
-                Switch::Metered => amount + self.overdraft + meter::BURN_CYCLES,
-                Switch::AtEnd => self.call,
-            }
+    /// What each round of a metered call adds to the first.
+    fn round(self, refill: Refill) -> u32 {
+        self.enter + refill.cycles + self.overdraft + meter::ROUND_CYCLES
     }
 }
 
@@ -75,6 +69,8 @@ pub struct Call {
     pub pattern: usize,
     /// The segments that are counted, or the cycles that are metered.
     pub amount: u32,
+    /// How often a budget is topped up.
+    pub refills: u32,
     /// The tree's branches on the way to it, the first in the lowest bit, and their number.
     pub state: u8,
     pub depth: u8,
@@ -103,6 +99,9 @@ impl Planner<'_> {
     pub fn opening(&self, site: &Site, call: &Call) -> Vec<Op> {
         let sharing = self.sharing;
         let mut ops = self.choose(call.pattern, call.state, call.depth, site.live);
+        if let Some(refill) = self.patterns[call.pattern].refill {
+            ops.extend(sharing.set_rounds(refill.rounds, (call.refills + 1) as u8, NO_LINE));
+        }
         if let Some(Switch::Counted | Switch::Metered) = self.patterns[call.pattern].switch() {
             ops.extend(sharing.set(sharing.count, call.amount as u8, site.live, NO_LINE));
         }
@@ -122,18 +121,38 @@ impl Planner<'_> {
             + self.margin
     }
 
+    /// From the start of the `ret` to that of the tree.
+    pub fn away(&self, call: &Call) -> u32 {
+        let (costs, pattern) = (self.costs, &self.patterns[call.pattern]);
+        let (room, switch) = pattern.segment().expect("only a switch is called");
+        let rounds = |it| meter::ROUND_CYCLES + call.refills * costs.round(it);
+        costs.enter
+            + pattern.refill.map_or(0, rounds)
+            + match switch {
+                Switch::Always => room + costs.call,
+                Switch::Counted => call.amount * (room + COUNT_CYCLES) - 1 + costs.call,
+                Switch::Metered => call.amount + costs.overdraft + meter::BURN_CYCLES,
+                Switch::AtEnd => costs.call,
+            }
+    }
+
     pub fn cycles(&self, site: &Site, call: &Call) -> u32 {
-        let segment = self.patterns[call.pattern]
-            .segment()
-            .expect("only a switch is called");
-        self.overhead(site, call) + self.costs.away(segment, call.amount)
+        self.overhead(site, call) + self.away(call)
+    }
+
+    /// What must be as it is when a pattern is resumed.
+    pub fn needed_by(&self, pattern: &Pattern) -> Locations {
+        let rounds = Locations::from_iter(pattern.refill.map(|it| it.rounds));
+        self.sharing.needed_by_secondary() | rounds
     }
 
     /// The cycles that the secondary can expect to use.
     pub fn room(&self, call: &Call) -> u32 {
-        match self.patterns[call.pattern].segment() {
+        let pattern = &self.patterns[call.pattern];
+        let added = pattern.refill.map_or(0, |it| call.refills * it.cycles);
+        match pattern.segment() {
             // The last check fails with some of the budget left.
-            Some((room, Switch::Metered)) => call.amount - room * 2 / 5,
+            Some((room, Switch::Metered)) => call.amount + added - room * 2 / 5,
             Some((room, _)) => room * call.amount,
             None => 0,
         }
@@ -148,7 +167,7 @@ impl Planner<'_> {
             .filter_map(|(pattern, it)| {
                 let (room, switch) = it.segment()?;
                 let (least, step, most) = match switch {
-                    Switch::Counted => (1, room + COUNT_CYCLES, MOST_SEGMENTS),
+                    Switch::Counted => (1, room + COUNT_CYCLES, MOST_COUNTED),
                     Switch::Metered => (room + meter::OVERSHOOT, 1, u8::MAX.into()),
                     Switch::AtEnd if !site.is_last => return None,
                     Switch::Always | Switch::AtEnd => (1, 1, 1),
@@ -156,12 +175,17 @@ impl Planner<'_> {
                 let call = Call {
                     pattern,
                     amount: least,
+                    refills: 0,
                     ..call
                 };
                 let spare = cycles.checked_sub(self.cycles(site, &call));
                 let spare = spare.or((site.kind == Kind::Secondary).then_some(0))?;
+                let round = it.refill.map(|it| self.costs.round(it));
+                let refills = round.map_or(0, |it| (spare / it).min(MOST_COUNTED - 1));
+                let spare = spare - refills * round.unwrap_or(0);
                 Some(Call {
                     amount: (least + spare / step).min(most),
+                    refills,
                     ..call
                 })
             });

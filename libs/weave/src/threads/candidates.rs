@@ -1,10 +1,12 @@
 //! Proposes sets of patterns for a primary, each with the share that it could give the secondary.
 
 use rustc_hash::FxHashSet;
+use takt_avr::Reg;
 use takt_flow::Node;
 
 use super::calls::{Call, Costs, Planner};
 use super::idle::{self, Kind, Profile, Site, Wait};
+use super::meter::Refill;
 use super::pattern::{COUNT_CYCLES, Pattern, Switch, resumable};
 use super::sharing::Sharing;
 use super::trace::Trace;
@@ -21,6 +23,8 @@ const SHORTEST_SEGMENT: u32 = 3;
 const PLAIN_SEGMENT: u32 = 48;
 /// No site that is shorter has the time for a call.
 const SHORTEST_CALL: u32 = 14;
+/// One budget and its call fill a site of about this length.
+const LONGEST_BUDGETED: u32 = 280;
 /// How much the share of the time in waits counts, beside that in gaps.
 const WEIGHT_OF_WAITS: f64 = 0.3;
 /// A thread that stands still for a whole loop misses its device's data, however fast it is elsewhere.
@@ -192,6 +196,16 @@ impl<'a> Proposer<'a> {
         (found.into_iter().map(|it| Pattern::switching(it.0, it.1))).collect()
     }
 
+    /// A register that no site needs, or else that of the flags. There is none unless a site outlasts
+    /// a budget, nor for a server, whose proof could not fold the rounds.
+    fn counter_of_rounds(self, host: &Host) -> Option<Reg> {
+        let is_long = host.sites.iter().any(|it| it.cycles() > LONGEST_BUDGETED);
+        let sites = host.sites.iter();
+        let dead = sites.fold(self.sharing.spare, |dead, it| dead - it.live);
+        let best = dead.registers().max_by_key(|it| it.is_upper());
+        (is_long && !self.serves).then(|| best.unwrap_or(self.sharing.flags))
+    }
+
     /// The patterns that might serve most sites, beside `other`.
     fn general(self, host: &Host, other: Option<&Pattern>) -> Vec<Pattern> {
         /// Of the gaps, only the busiest propose segments.
@@ -211,7 +225,14 @@ impl<'a> Proposer<'a> {
         let mut all = Vec::from_iter(proposers.flat_map(|it| self.fitting(host, other, it)));
         all.push(Pattern::switching(PLAIN_SEGMENT, Switch::Counted));
         if self.sharing.count.is_upper() {
-            all.extend(CHUNKS.map(|it| Pattern::switching(it, Switch::Metered)));
+            let metered = |room| Pattern::switching(room, Switch::Metered);
+            all.extend(CHUNKS.map(metered));
+            if let Some(rounds) = self.counter_of_rounds(host) {
+                all.extend(CHUNKS.map(|room| Pattern {
+                    refill: Some(Refill::new(rounds, room)),
+                    ..metered(room)
+                }));
+            }
         }
         all.extend(ending(host));
         all
@@ -231,7 +252,8 @@ impl<'a> Proposer<'a> {
             }
         }
         let mut seen = FxHashSet::default();
-        choices.retain(|it| seen.insert(Vec::from_iter(it.iter().map(Pattern::segment))));
+        let key = |it: &Pattern| (it.segment(), it.refill);
+        choices.retain(|it| seen.insert(Vec::from_iter(it.iter().map(key))));
         choices
             .iter_mut()
             .for_each(|it| it.extend(host.hosted().cloned()));

@@ -4,8 +4,11 @@
 //! the last has left over. Where paths meet, the scheduler has the quicker give the difference back.
 //! The check that cannot pay calls a routine which burns what is left, so the primary goes on at a
 //! fixed time whichever way the thread went.
+//!
+//! A budget is one byte. For longer gaps the primary also loads a count of rounds. Until the last, the
+//! routine tops up what is left and goes straight back.
 
-use takt_avr::{Flag, ImmediateOp, Instruction, Reg};
+use takt_avr::{Flag, ImmediateOp, Instruction, Locations, Reg, UnaryOp};
 use takt_flow::Node;
 
 use super::calls::Costs;
@@ -17,8 +20,31 @@ use crate::schedule::Schedule;
 pub const STUB_CYCLES: u32 = 3;
 /// Beyond those that are left.
 pub const BURN_CYCLES: u32 = 5;
+/// A stub that lies near saves a jump, and that goes back into the budget.
+const MOST_SPARE: u32 = 3;
 /// A check may cost this much more than its pattern's room: its own cycles, and a jump.
 pub const OVERSHOOT: u32 = 6;
+/// Ahead of the burning or of the way back: the count and its branch, and a jump or the top-up.
+pub const ROUND_CYCLES: u32 = 3;
+
+/// How a budget is topped up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Refill {
+    pub rounds: Reg,
+    pub cycles: u32,
+}
+
+impl Refill {
+    /// The most that a byte holds beside what a failed check leaves.
+    pub fn new(rounds: Reg, room: u32) -> Self {
+        let cycles = u32::from(u8::MAX) - (room + OVERSHOOT + MOST_SPARE);
+        Self { rounds, cycles }
+    }
+
+    pub fn largest_charge(self) -> u32 {
+        u32::from(u8::MAX) - self.cycles - MOST_SPARE
+    }
+}
 
 /// The blocks of one payment. Each of `charge` and `stub` starts with a subtraction.
 #[derive(Clone, Copy)]
@@ -47,6 +73,26 @@ pub fn add_burner(code: &mut Code, budget: Reg, next: Node) -> Node {
     code[none].exit = Exit::on_flag(Flag::C, next, one);
     code[one].exit = Exit::on_flag(Flag::Z, next, two);
     threes
+}
+
+/// Adds the count of rounds just before `burner`, and gives its start. The secondary needs `live`.
+pub fn add_refill(
+    code: &mut Code,
+    budget: Reg,
+    refill: Refill,
+    live: Locations,
+    burner: Node,
+) -> Node {
+    let mut add = |op, exit| {
+        let (ops, line) = (vec![op], NO_LINE);
+        code.add_at(code.place(burner), Block { ops, exit, line })
+    };
+    let decrement = Instruction::unary(UnaryOp::Dec, refill.rounds);
+    let count = add(Op::followed(decrement, NO_LINE), Exit::Stop);
+    let top_up = Op::charge(budget, -(refill.cycles as i16), 0);
+    let again = add(top_up, Exit::Resume { live, back: None });
+    code[count].exit = Exit::on_flag(Flag::Z, burner, again);
+    count
 }
 
 /// Fills in the amounts. Gives the largest, or `None` if a stub is slower than was planned.

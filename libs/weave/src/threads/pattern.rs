@@ -3,6 +3,7 @@
 use takt_avr::Locations;
 use takt_flow::Node;
 
+use super::meter::Refill;
 use crate::code::Block;
 
 /// A graph of slots.
@@ -14,6 +15,8 @@ pub struct Pattern {
     pub entry_balance: Option<i64>,
     /// The primary enters it only once, before the secondary has started.
     pub is_synchronous: bool,
+    /// It is metered, and a call may last for several budgets.
+    pub refill: Option<Refill>,
 }
 
 #[derive(Clone)]
@@ -83,6 +86,7 @@ impl Pattern {
             entry: 0,
             entry_balance: None,
             is_synchronous: false,
+            refill: None,
         }
     }
 

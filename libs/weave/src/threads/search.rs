@@ -6,13 +6,13 @@ use takt_flow::Node;
 use takt_record::timed;
 
 use super::assemble::{Woven, assemble};
-use super::calls::Costs;
+use super::calls::{Call, Costs};
 use super::candidates::{Candidate, Host, Proposer};
 use super::idle::{self, Wait};
 use super::meter;
 use super::pattern::{Pattern, Switch};
 use super::positions::Thread;
-use super::segments::{Allowances, Cut, cut};
+use super::segments::{Act, Allowances, Cut, cut};
 use super::sharing::Sharing;
 use super::trace::{self, Borders};
 use crate::Machine;
@@ -185,13 +185,14 @@ impl Search<'_> {
         most_bytes: u32,
     ) -> Result<Cut, Error> {
         let machine = candidate.host.code.machine;
-        cut(
-            self.thread,
-            &candidate.patterns,
-            allowances,
-            machine,
-            most_bytes,
-        )
+        let (thread, patterns) = (self.thread, &candidate.patterns);
+        let cut = cut(thread, patterns, allowances, machine, most_bytes)?;
+        let mut counters = patterns.iter().filter_map(|it| it.refill);
+        let saves_flags = cut.steps.values().any(|it| it.act == Act::SaveFlags);
+        match saves_flags && counters.any(|it| it.rounds == self.proposer.sharing.flags) {
+            true => Err(Error::NoRegister),
+            false => Ok(cut),
+        }
     }
 
     /// The cuts that gain on the smaller ones. One is given up once it is `excess` times the size that is allowed.
@@ -274,11 +275,15 @@ impl Search<'_> {
             let largest = largest.ok_or(Error::TooLarge)?;
             let metered =
                 (calls.iter()).filter(|it| patterns[it.pattern].switch() == Some(Switch::Metered));
-            if let Some(poorest) = metered
-                .min_by_key(|it| it.amount)
-                .filter(|it| it.amount < largest)
+            // What a failed check leaves must also have room for the top-up.
+            let affordable = |call: &Call| {
+                let refill = patterns[call.pattern].refill;
+                let most = refill.map_or(call.amount, |it| it.largest_charge());
+                (call.amount.min(most), call.pattern)
+            };
+            if let Some((most, pattern)) = metered.map(affordable).min().filter(|it| it.0 < largest)
             {
-                allowances.margins[poorest.pattern] += largest - poorest.amount;
+                allowances.margins[pattern] += largest - most;
                 continue;
             }
             match self.promise_latencies(&mut schedule) {

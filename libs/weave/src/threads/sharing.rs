@@ -51,6 +51,8 @@ pub struct Sharing {
     borrowed: Reg,
     pub primary: Locations,
     pub secondary: Locations,
+    /// Those that are nothing to the secondary or to the switch.
+    pub spare: Locations,
 }
 
 /// The count, the state and the flags. The first two take constants, so they get upper registers first.
@@ -111,6 +113,12 @@ impl Sharing {
                 .ok_or(Error::NoRegister)?,
             primary: primary.written - shared - count - state,
             secondary: secondary.used - shared,
+            spare: (free | primary.written)
+                - secondary.used
+                - machine.zero()
+                - machine.fixed
+                - count
+                - state,
         })
     }
 
@@ -138,24 +146,20 @@ impl Sharing {
         join_copies(saves.chain(restores).collect(), self.machine)
     }
 
+    /// Loads a spare register, before the count is loaded.
+    pub fn set_rounds(&self, d: Reg, value: u8, line: Line) -> Vec<Op> {
+        load(d, if d.is_upper() { d } else { self.count }, value, line)
+    }
+
     /// Loads a control register in the primary, which needs `live`.
     pub fn set(&self, d: Reg, value: u8, live: Locations, line: Line) -> Vec<Op> {
-        let ldi = |d| Op::followed(Instruction::immediate(ImmediateOp::Ldi, d, value), line);
-        let through = |r| {
-            [
-                ldi(r),
-                Op {
-                    role: Role::Follow,
-                    ..copy(d, r, line)
-                },
-            ]
-        };
+        let through = |r| load(d, r, value, line);
         match ((self.primary | self.swapped()) - live)
             .registers()
             .find(|it| it.is_upper())
         {
-            _ if d.is_upper() => vec![ldi(d)],
-            Some(dead) => through(dead).to_vec(),
+            _ if d.is_upper() => through(d),
+            Some(dead) => through(dead),
             None => {
                 let any = self.borrowed;
                 [Op::new(Instruction::Push(any), line)]
@@ -166,4 +170,14 @@ impl Sharing {
             }
         }
     }
+}
+
+/// Only an upper register takes a constant, so it may have to pass `through` another.
+fn load(d: Reg, through: Reg, value: u8, line: Line) -> Vec<Op> {
+    let ldi = Instruction::immediate(ImmediateOp::Ldi, through, value);
+    let moving = (d != through).then(|| Op {
+        role: Role::Follow,
+        ..copy(d, through, line)
+    });
+    Vec::from_iter([Op::followed(ldi, line)].into_iter().chain(moving))
 }

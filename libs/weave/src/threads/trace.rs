@@ -342,6 +342,7 @@ impl Region {
                     .filter(|_| is_timed)
                     .map(|it| it - i64::from(gain)),
                 is_synchronous,
+                refill: None,
             },
             start,
             exits: exits.into_keys().collect(),
