@@ -1,7 +1,7 @@
 // A gap outlasts many budgets, so the secondary's is topped up with no return to the primary. The
 // lengths leave different rests, and the longest needs a second call.
 //
-// TIMED: atmega328p -Os -DGAP=10000 runs=3
+// TIMED: atmega328p -Os -DGAP=10000 runs=3 most-cycles=82000
 // TIMED: atmega2560 attiny85 -O2 -DGAP=1667 runs=3
 // TIMED: atmega328p -Os -DGAP=70000 runs=1
 // TIMED: atmega328p -Os -DGAP=520 -ftakt-partition=0+2:0+4:0+6 runs=3

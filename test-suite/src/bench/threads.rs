@@ -21,7 +21,9 @@ pub const SECONDARIES: [&str; 5] = [
     "float_pid",
     "format_decimal",
 ];
-const BIT_TIMES: [u64; 3] = [16, 64, 256];
+const BIT_TIMES: [u64; 4] = [16, 64, 256, 10_000];
+/// The handlers' timer has eight bits.
+const LONGEST_PERIOD: u64 = 256;
 /// For the naked handler. What the secondary loses by that is not counted against it.
 const RESERVED: [&str; 5] = [
     "-ffixed-r2",
@@ -122,8 +124,10 @@ impl Bench<'_> {
                 percent(own / (1.0 - busy / bit as f64)),
                 growth(integrated.code_size, separate.code_size),
             ];
-            cells.extend(self.handler(bit, &["-DC_HANDLER"], &gcc_alone)?);
-            cells.extend(self.handler(bit, &naked, &reserved_alone)?);
+            if bit <= LONGEST_PERIOD {
+                cells.extend(self.handler(bit, &["-DC_HANDLER"], &gcc_alone)?);
+                cells.extend(self.handler(bit, &naked, &reserved_alone)?);
+            }
             row(&self.benchmark.name, &cells);
         }
         Ok(())
