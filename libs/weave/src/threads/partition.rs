@@ -19,6 +19,9 @@ use crate::Loader;
 use crate::error::Error;
 use crate::machine::registers;
 
+/// No partition is tried for a smaller gain.
+const WORTHWHILE: f64 = 0.002;
+
 /// The primary takes them in this order, which leaves the secondary those of the calling convention.
 fn first(class: Class, count: u8) -> Locations {
     let order: &[usize] = match class {
@@ -141,27 +144,42 @@ impl<'p, 'l> Partitioner<'p, 'l> {
         })
     }
 
-    /// Climbs from a few likely partitions, a pair of registers at a time. Gives those that can be
-    /// scheduled among what it saw, the best first.
+    /// Gives those that can be scheduled among what it saw, the best first.
     pub fn search(&mut self) -> Vec<(Partition, Slowdown)> {
-        /// No partition is tried for a smaller gain.
-        const WORTHWHILE: f64 = 0.002;
         /// The operations that it may build, which takes two or three seconds.
         const EFFORT: usize = 20_000;
+        /// A seed that takes at most this many times as long as the best may lie on a higher hill.
+        const REACH: f64 = 1.25;
+        let seeds = SEEDS
+            .map(|counts| Partition(counts.map(|(primary, swapped)| Share { primary, swapped })));
+        let mut rated = self.climb(&seeds, EFFORT);
+        for seed in seeds {
+            let Some(&(_, slowdown)) = rated.iter().find(|it| it.0 == seed) else {
+                continue;
+            };
+            let best = rated[0].1.worst;
+            if best > WORTHWHILE && 1.0 + slowdown.worst < REACH * (1.0 + best) {
+                rated.extend(self.climb(&[seed], EFFORT / 2));
+                rank(&mut rated);
+            }
+        }
+        rated
+    }
+
+    /// Goes on from the best of `seeds`, a pair of registers at a time, until `effort` is spent in all.
+    fn climb(&mut self, seeds: &[Partition], effort: usize) -> Vec<(Partition, Slowdown)> {
         /// On a plateau, the next best may lead further.
         const STARTS: usize = 3;
         let (mut rated, mut seen) = (Vec::<(Partition, Slowdown)>::new(), Vec::new());
         // These promised a gain and failed, which a little more for the primary may cure.
         let mut failed = Vec::<(Partition, f64)>::new();
-        let mut seeds = SEEDS
-            .into_iter()
-            .map(|counts| Partition(counts.map(|(primary, swapped)| Share { primary, swapped })));
+        let mut seeds = seeds.iter().copied();
         loop {
             let aim = rated
                 .first()
                 .map_or(f64::INFINITY, |it| it.1.worst - WORTHWHILE);
             let starts = Vec::from_iter(rated.iter().take(STARTS).map(|it| it.0));
-            let is_over = aim <= 0.0 || self.builds.spent > EFFORT && !rated.is_empty();
+            let is_over = aim <= 0.0 || self.builds.spent > effort && !rated.is_empty();
             let near = starts.into_iter().flat_map(neighbours);
             let cures = failed.iter().flat_map(|it| richer(it.0));
             let next = (seeds.by_ref().chain(near).chain(cures))
@@ -176,8 +194,7 @@ impl<'p, 'l> Partitioner<'p, 'l> {
                 Some(slowdown) => rated.push((next, slowdown)),
                 None => failed.push((next, prospect)),
             }
-            rated.sort_by(|a, b| a.1.worst.total_cmp(&b.1.worst));
-            rated.dedup_by_key(|it| it.1);
+            rank(&mut rated);
             failed.sort_by(|a, b| a.1.total_cmp(&b.1));
         }
     }
@@ -192,6 +209,12 @@ impl<'p, 'l> Partitioner<'p, 'l> {
         let (primary, secondary) = self.builds(partition).ok_or(Error::NoRegister)?;
         (self.builds.loader).integrate(&primary.primary, &secondary, is_masked, storage)
     }
+}
+
+/// The best first, and one of those that are rated alike.
+fn rank(rated: &mut Vec<(Partition, Slowdown)>) {
+    rated.sort_by(|a, b| a.1.worst.total_cmp(&b.1.worst));
+    rated.dedup_by_key(|it| it.1);
 }
 
 /// For each class, the primary's and the swapped. They suit a small primary, two large ones, one
