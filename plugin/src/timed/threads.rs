@@ -1,5 +1,6 @@
 //! `TAKT_INTEGRATE`: the threads become one function, which the statement calls.
 
+use indexmap::IndexMap;
 use takt_avr::Locations;
 use takt_record::partition::{Class, EVENT_PREFIX, Event, Partition};
 use takt_weave::{Compiler, Integration, Label, Loader, Partitioner, Primary, Secondary, Storage};
@@ -21,6 +22,8 @@ const MOST_UNROLLED_BYTES: u32 = 300;
 /// The threads in their last form as IR.
 struct Threads<'m> {
     primary: Function<'m>,
+    /// That of the primary.
+    inflation: f64,
     secondaries: Vec<Function<'m>>,
     /// That of the secondaries before they were tuned.
     ordinary_bytes: Option<u32>,
@@ -42,6 +45,7 @@ impl<'m> Threads<'m> {
         Ok(loader.primary(
             &facts::symbol_of(version),
             reserved,
+            self.inflation,
             Storage::new(format!("{}.primary", self.storage)),
         ))
     }
@@ -116,6 +120,7 @@ pub fn integrate<'m>(
     let storage = format!("takt.threads.{number}");
     let mut threads = Threads {
         primary: shape_primary(first, machine)?,
+        inflation: inflation(first),
         secondaries,
         ordinary_bytes: None,
         machine,
@@ -335,6 +340,29 @@ pub fn make_locals_static(function: Function) {
             local.replace_with(variable);
         }
     }
+}
+
+/// How many times larger inlining makes it than an ordinary build. That inlines some calls too, so it is
+/// taken to lie midway between one copy of each callee and a copy for each call.
+fn inflation(primary: Function) -> f64 {
+    fn inlined<'m>(function: Function<'m>, known: &mut IndexMap<Function<'m>, f64>) -> f64 {
+        if let Some(&size) = known.get(&function) {
+            return size;
+        }
+        // A recursive call stays a call.
+        known.insert(function, 1.0);
+        let size = |it: Value<'m>| {
+            let callee = it.callee().filter(|it| it.has_body());
+            callee.map_or(1.0, |it| inlined(it, known))
+        };
+        let size = function.instructions().into_iter().map(size).sum();
+        known.insert(function, size);
+        size
+    }
+    let mut known = IndexMap::new();
+    let size = inlined(primary, &mut known);
+    let once: usize = known.keys().map(|it| it.instructions().len()).sum();
+    (size / once as f64).max(1.0).sqrt()
 }
 
 fn shape_primary<'m>(

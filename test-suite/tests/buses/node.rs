@@ -4,8 +4,8 @@ use crate::rig::{self, Peer, Rig, UDR0};
 use crate::waveform::Waveform;
 use anyhow::Result;
 use fastrand::Rng;
-use takt_simulator::Target;
-use takt_test_suite::build::{Build, Compiler, Level};
+use takt_simulator::{Board, Target};
+use takt_test_suite::build::{Build, Compiler, Level, ordinary_flag};
 use takt_test_suite::examples::Example;
 use takt_test_suite::{inputs, tools};
 
@@ -49,6 +49,17 @@ macro_rules! node_tests {
 }
 pub(crate) use node_tests;
 
+/// Its code must be at most three times that of the same source with no timing.
+fn board(example: Example) -> Result<Board> {
+    let mut ordinary = example.build(Compiler::Driver);
+    ordinary.flags.push(ordinary_flag());
+    let ordinary = ordinary.load_board(tempfile::tempdir()?.path())?;
+    let board = rig::board(example)?;
+    let [bytes, ordinary] = [&board, &ordinary].map(|it| it.program().code_size());
+    assert!(bytes <= 3 * ordinary, "{ordinary} bytes grow to {bytes}");
+    Ok(board)
+}
+
 fn lines(messages: &[Message]) -> String {
     let lines = messages.iter().map(|it| inputs::hex(it) + "\n");
     lines.collect::<String>().to_uppercase()
@@ -72,7 +83,7 @@ fn sender<B: Bus>(rng: &mut Rng) -> Rig<B> {
 
 pub fn sends_for_bridge<B: Bus>() -> Result<()> {
     let mut rng = Rng::with_seed(1);
-    let mut board = rig::board(B::EXAMPLE.with(&["SEND"]))?;
+    let mut board = board(B::EXAMPLE.with(&["SEND"]))?;
     let (mut rig, mut messages, mut end) = (sender::<B>(&mut rng), Vec::new(), 0);
     for _ in 0..3 {
         let burst = [(); BURST].map(|()| B::message(&mut rng));
@@ -93,7 +104,7 @@ pub fn sends_for_pid<B: Bus>() -> Result<()> {
     const STEPS: usize = 12;
     let mut rig = sender::<B>(&mut Rng::with_seed(2));
     let end = STEPS as u64 * B::MESSAGE_TIME;
-    rig.run(&mut rig::board(B::EXAMPLE.with(&["SEND", "PID"]))?, end)?;
+    rig.run(&mut board(B::EXAMPLE.with(&["SEND", "PID"]))?, end)?;
     let messages = rig.peer.received(&rig.output, end);
     let expected = pid_alone(messages.len().max(STEPS))?.into_iter();
     let expected = expected.map(|drive| [B::PID_HEADER, drive].concat());
@@ -109,7 +120,7 @@ fn receive<B: Bus>(options: &'static [&'static str], messages: &[Message]) -> Re
         cycle += BURST as u64 * B::MESSAGE_TIME + serial_time;
     }
     let mut rig = Rig::new(bus, B::RESTING_OUTPUT);
-    rig.run(&mut rig::board(B::EXAMPLE.with(options))?, cycle)?;
+    rig.run(&mut board(B::EXAMPLE.with(options))?, cycle)?;
     assert!(rig.peer.received(&rig.output, cycle).is_empty());
     Ok(rig)
 }

@@ -116,6 +116,7 @@ impl Loader<'_> {
             if missing == 0 || missing >= before || attempts.next() == Some(MOST_ATTEMPTS) {
                 return Ok(Primary {
                     schedule,
+                    inflation: built.inflation,
                     effort,
                     storage,
                 });

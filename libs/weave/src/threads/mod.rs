@@ -55,6 +55,8 @@ const SHORTEST_LATENCY: u32 = 24;
 #[derive(Clone)]
 pub struct Primary {
     pub schedule: Schedule,
+    /// Its size over that of an ordinary build, from which the integration may grow.
+    inflation: f64,
     effort: Effort,
     storage: Storage,
 }
@@ -97,6 +99,7 @@ impl Loader<'_> {
         &mut self,
         name: &str,
         reserved: Locations,
+        inflation: f64,
         mut storage: Storage,
     ) -> Result<Primary, Error> {
         let code = self.thread(name, &mut storage)?;
@@ -106,6 +109,7 @@ impl Loader<'_> {
         let effort = Effort::of(&code);
         Ok(Primary {
             schedule: motion::fit(code, spare | (self.machine.scratch() - reserved))?,
+            inflation,
             effort,
             storage,
         })
@@ -163,7 +167,7 @@ impl Loader<'_> {
             Storage::new(storage.to_owned()),
             [primary.storage.clone(), secondary.storage.clone()],
         );
-        let ordinary_bytes = secondary.ordinary_bytes;
+        let (ordinary_bytes, inflation) = (secondary.ordinary_bytes, primary.inflation);
         let (mut primary, mut secondary) = (primary.schedule.code.clone(), secondary.code.clone());
         let running =
             (primary.returns() && secondary.returns()).then(|| storage.byte(&mut self.names));
@@ -182,6 +186,7 @@ impl Loader<'_> {
         let enclose = |code: &mut Code| enclose(code, &sharing, is_masked);
         let (schedule, share) = search::best(
             Schedule::of(primary)?.on_time()?,
+            inflation,
             &waits,
             &thread,
             &sharing,

@@ -58,13 +58,15 @@ struct Rating<'a> {
 /// With the share of the gaps' time that the secondary is expected to use.
 pub fn best(
     primary: Schedule,
+    inflation: f64,
     waits: &[Wait],
     thread: &Thread,
     sharing: &Sharing,
     enclose: &dyn Fn(&mut Code),
 ) -> Result<(Schedule, f64), Error> {
     let alone = primary.bytes + thread.ordinary_bytes;
-    let most_bytes = ((f64::from(alone) * GROWTH) as u32).max(alone + LEAST_GROWTH_BYTES);
+    let ordinary = f64::from(primary.bytes) / inflation + f64::from(thread.ordinary_bytes);
+    let most_bytes = ((ordinary * GROWTH) as u32).max(alone + LEAST_GROWTH_BYTES);
     let proposer = Proposer {
         sharing,
         is_large: most_bytes > LARGE_BYTES,
