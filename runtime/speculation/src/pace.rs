@@ -1,0 +1,136 @@
+//! What a region has learnt about how to cut its iterations into blocks.
+
+use takt_region::{Failure, Region};
+
+use crate::job::Tier;
+use crate::os::{MICROSECOND, MILLISECOND};
+
+/// The time of an iteration, in 1024ths of a nanosecond. Zero if it is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rate(u64);
+
+impl Rate {
+    pub fn of(time: u64, iterations: u64) -> Self {
+        Self((time.saturating_mul(1024) / iterations.max(1)).max(1))
+    }
+
+    pub fn is_known(self) -> bool {
+        self.0 != 0
+    }
+
+    pub fn time(self, iterations: u64) -> u64 {
+        self.0.saturating_mul(iterations) / 1024
+    }
+
+    /// At least one.
+    pub fn iterations(self, time: u64) -> u64 {
+        time.saturating_mul(1024)
+            .checked_div(self.0)
+            .unwrap_or(1)
+            .max(1)
+    }
+
+    fn learn(&mut self, newer: Self) {
+        self.0 = if self.is_known() {
+            self.0 - self.0 / 4 + newer.0.div_ceil(4)
+        } else {
+            newer.0
+        };
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub lead: Rate,
+    helper: Rate,
+    /// How long a block should take the lead.
+    span: u64,
+    /// The iterations that are thought to fit a helper's buffers.
+    most: u64,
+    pub tier: Tier,
+    pub logged: u64,
+    /// The probe of a stripe has, so the loop is not to be run in place.
+    pub has_faulted: bool,
+    /// Blocks that have been committed since the tier was last reconsidered.
+    successes: u32,
+}
+
+impl Pace {
+    pub fn new(region: &Region) -> Self {
+        Self {
+            lead: Rate::default(),
+            helper: Rate::default(),
+            span: 10 * MICROSECOND,
+            most: 1 << 24,
+            tier: if region.fast.is_some() {
+                Tier::Fast
+            } else {
+                Tier::Careful
+            },
+            logged: 0,
+            has_faulted: false,
+            successes: 0,
+        }
+    }
+
+    /// What overlapped in earlier instances may not in the next.
+    pub fn reconsider(&mut self, region: &Region) {
+        if self.successes > 4096 {
+            *self = Self {
+                lead: self.lead,
+                span: self.span,
+                ..Self::new(region)
+            };
+        }
+    }
+
+    pub fn block(&self) -> u64 {
+        self.lead.iterations(self.span).min(self.most)
+    }
+
+    /// The iterations that the lead gets through while a helper runs `count`, with a margin.
+    pub fn lead_needs(&self, count: u64) -> u64 {
+        let sixteenths = (self.helper.0.saturating_mul(16).checked_div(self.lead.0))
+            .unwrap_or(16)
+            .clamp(16, 256);
+        (count * sixteenths * 5 + 24) / 64
+    }
+
+    pub fn ran(&mut self, time: u64, iterations: u64) {
+        self.lead.learn(Rate::of(time, iterations));
+    }
+
+    /// A block costs the lead `overhead` to commit, and its whole span if it fails. Growing by a quarter of
+    /// the one and shrinking by a quarter of the other settles where the two losses are equal.
+    pub fn committed(&mut self, count: u64, helper_time: u64, overhead: u64, bytes: u64) {
+        const CACHE_BYTES: u64 = 32 << 10;
+        self.helper.learn(Rate::of(helper_time, count));
+        self.successes = self.successes.saturating_add(1);
+        let overhead = overhead + 200;
+        let grows_with_block = bytes > CACHE_BYTES && bytes >= 4 * count;
+        if !grows_with_block && self.span < (64 * overhead).min(2 * MILLISECOND) {
+            self.span += overhead / 4;
+        }
+        if count == self.most && self.successes.is_multiple_of(64) {
+            self.most += self.most.div_ceil(8);
+        }
+    }
+
+    pub fn failed(&mut self, region: &Region, failure: Failure, count: u64) {
+        match failure {
+            Failure::Full if count > 1 => self.most = self.most.min(count.div_ceil(2)),
+            // It opens whole ranges, of which the loop may use little.
+            Failure::Full if region.careful.is_some() => self.tier = Tier::Careful,
+            Failure::Dependence | Failure::Effect | Failure::Fault => {
+                self.span = (self.span - self.span / 4).max(MICROSECOND);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn overlapped(&mut self, region: &Region, groups: u64) {
+        if region.careful.is_some() {
+            (self.tier, self.logged) = (Tier::Careful, self.logged | groups);
+        }
+    }
+}

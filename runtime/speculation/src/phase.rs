@@ -1,0 +1,403 @@
+//! The lead's side of a *phase*: a part of an instance during which helpers are at work.
+//!
+//! The lead plans alone, so nothing is contended. It keeps a few jobs with each helper, and leaves itself
+//! just enough iterations ahead of a new job for the helper to be done when the lead gets there. A slow
+//! or absent helper takes fewer jobs, and so leaves the lead more.
+
+use core::ffi::c_int;
+use core::slice;
+use core::sync::atomic::Ordering;
+
+use takt_region::{Failure, Frame, Hull, Region};
+
+use crate::cpu::{self, FloatState};
+use crate::helper::SLOTS;
+use crate::job::{self, Job, Layout, Order, Tier, members};
+use crate::mailbox::{Status, Ticket};
+use crate::os::{self, MICROSECOND, MILLISECOND};
+use crate::pace::Pace;
+use crate::pool::{self, Lead, MOST_THREADS};
+use crate::record::Tally;
+use crate::{log, signals};
+
+/// The unfinished jobs that a helper is kept supplied with.
+const DEPTH: u64 = 3;
+const MOST_PLANNED: usize = (MOST_THREADS * SLOTS).next_power_of_two();
+
+#[derive(Clone, Copy)]
+struct Planned {
+    start: u64,
+    count: u64,
+    helper: usize,
+    ticket: Ticket,
+}
+
+/// The last of a helper's tickets that have come this far.
+#[derive(Clone, Copy)]
+struct Queue {
+    finished: Ticket,
+    retired: Ticket,
+    /// The iterations in its unfinished jobs.
+    backlog: u64,
+    counts: [u64; SLOTS],
+}
+
+pub struct Phase {
+    /// The next iteration in order. They count from the start of the phase.
+    position: u64,
+    /// The first iteration that is not planned.
+    frontier: u64,
+    /// The first iteration that no helper may have.
+    limit: u64,
+    /// The planned iterations that are the lead's own.
+    own: u64,
+    generation: u32,
+    is_in_place: bool,
+    errno: c_int,
+    started: u64,
+    first: usize,
+    length: usize,
+    plan: [Planned; MOST_PLANNED],
+    queues: [Queue; MOST_THREADS],
+}
+
+/// A phase, with the instance that it belongs to.
+pub struct Leading<'a> {
+    pub lead: Lead,
+    pub frame: &'a Frame,
+    pub pace: &'a mut Pace,
+    pub tally: &'a mut Tally,
+    /// Waits for helpers even where running their blocks would be quicker.
+    pub is_patient: bool,
+}
+
+impl<'a> Leading<'a> {
+    fn region(&self) -> &'a Region {
+        unsafe { &*self.frame.region }
+    }
+
+    fn hulls(&self) -> &'a mut [Hull] {
+        unsafe { slice::from_raw_parts_mut(self.frame.hulls, self.region().groups as usize) }
+    }
+
+    fn values(&self, words: u64) -> &'a [u64] {
+        unsafe { slice::from_raw_parts(self.frame.values, words as usize) }
+    }
+
+    /// Returns the phase's number. Helpers may have all but the last of the `remaining` iterations.
+    pub fn begin(&mut self, remaining: u64, errno: c_int, now: u64) -> u64 {
+        let (region, values) = (self.region(), self.values(self.region().value_words));
+        let is_quick = self.pace.lead.time(1) < MILLISECOND && !self.pace.has_faulted;
+        let task = unsafe { self.lead.task_mut() };
+        task.number += 1;
+        (task.region, task.floats) = (region, FloatState::current());
+        task.values[..values.len()].copy_from_slice(values);
+        let is_in_place =
+            is_quick && unsafe { task.stripes.find(region, values.as_ptr(), remaining) };
+        if is_in_place {
+            self.lead.hold_signals_back();
+        }
+        self.hulls().fill(Hull::EMPTY);
+        let helpers = self.lead.helpers();
+        let phase = self.lead.phase();
+        (phase.position, phase.frontier, phase.own, phase.length) = (0, 0, 0, 0);
+        (phase.limit, phase.errno, phase.started) = (remaining - 1, errno, now);
+        phase.is_in_place = is_in_place;
+        for (index, queue) in phase.queues[..helpers].iter_mut().enumerate() {
+            let posted = pool::helper(index).posted.0.load(Ordering::Relaxed);
+            (queue.finished, queue.retired, queue.backlog) = (posted, posted, 0);
+        }
+        self.lead.task().number
+    }
+
+    /// No more jobs are planned. Those that are will be seen through.
+    pub fn wind_down(&mut self) {
+        let phase = self.lead.phase();
+        phase.limit = phase.limit.min(phase.frontier);
+    }
+
+    /// Whether blocks may have read an `errno` that is gone. The lead's calls set it out of sight.
+    pub fn is_stale(&mut self, errno: c_int) -> bool {
+        let phase = self.lead.phase();
+        !phase.is_in_place && phase.errno != errno
+    }
+
+    /// Commits what it can. Returns how many iterations that was, and how many the lead is to run now: none
+    /// if the phase is over.
+    pub fn advance(&mut self, errno: &mut c_int, now: u64) -> (u64, u64) {
+        /// The longest that the program's signals are held back.
+        const LONGEST_IN_PLACE: u64 = 5 * MILLISECOND;
+        let phase = self.lead.phase();
+        let before = phase.position;
+        if phase.is_in_place && now - phase.started > LONGEST_IN_PLACE {
+            self.wind_down();
+        }
+        let count = loop {
+            self.plan();
+            let block = self.pace.block();
+            let phase = self.lead.phase();
+            let next = (phase.length > 0).then(|| phase.plan[phase.first]);
+            match next {
+                Some(job) if job.start == phase.position => {
+                    (phase.first, phase.length) =
+                        ((phase.first + 1) % MOST_PLANNED, phase.length - 1);
+                    if !self.retire(job, errno) {
+                        break job.count;
+                    }
+                    self.lead.phase().position += job.count;
+                }
+                Some(job) => {
+                    // A remainder that is much less than a block is not worth another step.
+                    let gap = job.start - phase.position;
+                    let count = if gap < block + block / 2 { gap } else { block };
+                    phase.own -= count;
+                    break count;
+                }
+                None if phase.position >= phase.limit => break 0,
+                None => {
+                    let count = block.min(phase.limit - phase.position);
+                    (phase.own, phase.frontier) = (0, phase.position + count);
+                    break count;
+                }
+            }
+        };
+        let phase = self.lead.phase();
+        let committed = phase.position - before;
+        phase.position += count;
+        (committed, count)
+    }
+
+    fn plan(&mut self) {
+        let helpers = self.lead.helpers();
+        for index in 0..helpers {
+            let (helper, queue) = (pool::helper(index), &mut self.lead.phase().queues[index]);
+            while queue.finished < helper.posted.0.load(Ordering::Relaxed)
+                && matches!(
+                    helper.mailbox.status(queue.finished + 1),
+                    Status::Done | Status::Revoked
+                )
+            {
+                queue.finished += 1;
+                queue.backlog -= queue.counts[queue.finished as usize % SLOTS];
+                helper.mailbox.inspect(queue.finished, |job| {
+                    (0..4).for_each(|line| cpu::prefetch(&raw const job.buffer[8 * line] as u64));
+                });
+            }
+        }
+        for depth in 0..DEPTH {
+            for index in 0..helpers {
+                let (helper, queue) = (pool::helper(index), &self.lead.phase().queues[index]);
+                let posted = helper.posted.0.load(Ordering::Relaxed);
+                if posted - queue.finished <= depth && posted - queue.retired < SLOTS as u64 {
+                    self.post(index, posted + 1);
+                }
+            }
+        }
+    }
+
+    fn post(&mut self, index: usize, ticket: Ticket) {
+        let (state, threads) = (
+            self.values(self.region().state_words),
+            self.lead.helpers() as u64 + 1,
+        );
+        let (phase, helper) = (self.lead.phase(), pool::helper(index));
+        if phase.frontier >= phase.limit {
+            return;
+        }
+        // Towards the end, blocks shrink so that all threads finish together.
+        let block = self.pace.block();
+        let share = (phase.limit - phase.frontier).saturating_add(phase.own) / (4 * threads);
+        let count = share.clamp(
+            if self.is_patient {
+                1
+            } else {
+                block.div_ceil(8)
+            },
+            block,
+        );
+        let queue = &mut phase.queues[index];
+        let gap = self
+            .pace
+            .lead_needs(queue.backlog + count)
+            .saturating_sub(phase.own);
+        let start = phase.frontier.saturating_add(gap);
+        if start >= phase.limit {
+            return;
+        }
+        let order = Order {
+            start,
+            count: count.min(phase.limit - start),
+            known: phase.position,
+            logged: self.pace.logged,
+            generation: phase.generation,
+            tier: if phase.is_in_place {
+                Tier::InPlace
+            } else {
+                self.pace.tier
+            },
+        };
+        let fill = |job: &mut Job| {
+            job.order = order;
+            job.state[..state.len()].copy_from_slice(state);
+        };
+        if !helper.mailbox.post(ticket, fill) {
+            return;
+        }
+        helper.posted.0.store(ticket, Ordering::Relaxed);
+        if queue.backlog == 0 {
+            helper.wake();
+        }
+        queue.backlog += order.count;
+        queue.counts[ticket as usize % SLOTS] = order.count;
+        phase.plan[(phase.first + phase.length) % MOST_PLANNED] = Planned {
+            start,
+            count: order.count,
+            helper: index,
+            ticket,
+        };
+        (phase.length, phase.own, phase.frontier) =
+            (phase.length + 1, phase.own + gap, start + order.count);
+    }
+
+    /// Says whether the job was committed. Otherwise the lead is to run it.
+    fn retire(&mut self, planned: Planned, errno: &mut c_int) -> bool {
+        let (region, mailbox) = (self.region(), &pool::helper(planned.helper).mailbox);
+        self.await_job(planned);
+        self.lead.phase().queues[planned.helper].retired = planned.ticket;
+        let result = mailbox.inspect(planned.ticket, |job| {
+            let started = os::now();
+            self.validate(job, *errno)?;
+            self.commit(job, errno);
+            let words = job.logs(region).map(<[u64]>::len).iter().sum::<usize>() + job.tape().len();
+            self.pace.committed(
+                planned.count,
+                job.outcome.time,
+                os::now() - started,
+                8 * words as u64,
+            );
+            Ok(())
+        });
+        match result.unwrap_or(Err(Failure::Late)) {
+            Ok(()) => self.tally.commit(planned.count),
+            Err(failure) => {
+                self.tally.fail(failure);
+                self.pace.failed(region, failure, planned.count);
+                if self.lead.phase().is_in_place && failure == Failure::Fault {
+                    self.pace.has_faulted = true;
+                    self.wind_down();
+                }
+                return false;
+            }
+        }
+        true
+    }
+
+    /// A job that has begun is nearer its end than the lead would be, unless stale data has sent it astray or
+    /// its thread has lost its core.
+    fn await_job(
+        &mut self,
+        Planned {
+            helper,
+            ticket,
+            count,
+            ..
+        }: Planned,
+    ) {
+        let helper = pool::helper(helper);
+        let status = || helper.mailbox.status(ticket);
+        let patience = if self.is_patient { 20 * MILLISECOND } else { 0 };
+        os::wait_until(patience, || status() != Status::Posted);
+        if helper.mailbox.revoke(ticket) == Status::Running {
+            let longest = match self.lead.phase().is_in_place {
+                true => u64::MAX,
+                false => {
+                    patience
+                        + 50 * MICROSECOND
+                        + 8 * self.pace.lead.time(self.pace.lead_needs(count))
+                }
+            };
+            if !os::wait_until(longest, || status() == Status::Done) {
+                signals::cancel(helper, ticket);
+            }
+        }
+    }
+
+    fn validate(&mut self, job: &Job, errno: c_int) -> Result<(), Failure> {
+        let region = self.region();
+        if job.outcome.result == Err(Failure::Overlap) {
+            self.pace.overlapped(region, job.outcome.overlapping);
+        }
+        let state = self.values(region.state_words);
+        let is_misguessed = || members(region.guessed).any(|word| state[word] != job.buffer[word]);
+        if job.outcome.result.is_err() || is_misguessed() {
+            let phase = self.lead.phase();
+            phase.generation = phase.generation.wrapping_add(1);
+            return job.outcome.result.and(Err(Failure::Dependence));
+        }
+        if job.order.tier == Tier::InPlace {
+            return Ok(());
+        }
+        let ranged = region.ranged & !job.order.logged;
+        let overlapping = job::overlapping(
+            region,
+            ranged,
+            job.hulls(region),
+            region.written,
+            self.hulls(),
+        );
+        if overlapping != 0 {
+            self.pace.overlapped(region, overlapping);
+            return Err(Failure::Overlap);
+        }
+        let [stores, reads, writes] = job.logs(region);
+        // The block's calls set the helper's `errno`, which its own loads and stores did not see.
+        let cell = Hull {
+            low: os::errno_address() as u64,
+            high: os::errno_address() as u64 + 4,
+        };
+        let stores_errno = || log::targets(stores, writes).any(|it| it.overlaps(cell));
+        if job.outcome.errno != 0 && (job.outcome.errno != errno || stores_errno()) {
+            return Err(Failure::Effect);
+        }
+        if reads.is_empty() {
+            return Ok(());
+        }
+        unsafe { *os::errno_address() = errno };
+        self.lead.guard().run(|| {
+            unsafe { log::still_holds(reads) }
+                .then_some(())
+                .ok_or(Failure::Dependence)
+        })
+    }
+
+    fn commit(&mut self, job: &Job, errno: &mut c_int) {
+        let region = self.region();
+        if job.order.tier != Tier::InPlace {
+            let [stores, _, writes] = job.logs(region);
+            unsafe {
+                *os::errno_address() = *errno;
+                log::apply(stores, writes);
+                *errno = *os::errno_address();
+            }
+            let (written, hulls) = (self.hulls(), job.hulls(region));
+            members(region.written)
+                .for_each(|group| written[group] = written[group].join(hulls[group]));
+        }
+        let (tape, block) = (
+            job.tape().as_ptr_range(),
+            &job.buffer[Layout::of(region).final_state..],
+        );
+        unsafe {
+            (region.merge)(
+                self.frame.values,
+                block.as_ptr(),
+                tape.start as u64,
+                tape.end as u64,
+            )
+        };
+        let floats = FloatState::current();
+        if floats.with_exceptions_of(job.outcome.floats) != floats {
+            floats.with_exceptions_of(job.outcome.floats).install();
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! The default policy. It compares times per iteration, over stretches that need not be whole instances.
+//!
+//! ```text
+//! resting -> measuring -> warming -> parallel -> probing
+//!    ^                                |  ^          |
+//!    +--------------------------------+  +----------+
+//! ```
+//!
+//! Every look at the other mode is paid for by a stay in the better one that is a hundred times as long as
+//! what the look lost.
+
+use super::{Admission, Mode, Observation, Situation, Stretch};
+use crate::os::{MICROSECOND, MILLISECOND};
+use crate::pace::Rate;
+
+/// A shorter instance cannot win back the start and the end of a phase.
+const SHORTEST: u64 = 12 * MICROSECOND;
+const MEASURE: u64 = 150 * MICROSECOND;
+/// Helpers wake and touch their buffers, and the size of a block settles.
+const WARM_UP: u64 = 500 * MICROSECOND;
+const WATCH: u64 = MILLISECOND;
+/// A program that spends less in a loop is left without threads.
+const WORTHWHILE: u64 = 3 * MILLISECOND;
+const REPAYMENT: u64 = 100;
+/// A change in the program's behaviour is noticed after about this long.
+const LONGEST_STAY: u64 = 40 * MILLISECOND;
+
+/// In hundredths.
+type Gain = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Resting,
+    Measuring,
+    Warming,
+    Parallel,
+    Probing,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sample {
+    iterations: u64,
+    time: u64,
+    alone: u64,
+}
+
+impl Sample {
+    fn rate(&self) -> Rate {
+        Rate::of(self.time, self.iterations)
+    }
+
+    fn gain(&self) -> Gain {
+        100 * self.alone / self.time.max(1)
+    }
+
+    /// How much sooner this ran its iterations than `other` would have.
+    fn gain_over(&self, other: &Self) -> Gain {
+        other.rate().time(self.iterations).saturating_mul(100) / self.time.max(1)
+    }
+}
+
+pub struct Auto {
+    state: State,
+    /// How long the state is to last, and what it has seen so far.
+    quota: u64,
+    sample: Sample,
+    sequential: Sample,
+    parallel: Sample,
+    /// The time in the loop so far.
+    total: u64,
+    /// How long the last rest was, or the stay between two probes.
+    stay: u64,
+    until_probe: u64,
+    /// What parallel stretches have lost since the last that gained.
+    loss: u64,
+    poor_stretches: u32,
+    lost_probes: u32,
+    verdict: Option<Mode>,
+    /// The stretch at hand is not to be judged.
+    is_aside: bool,
+    /// The iterations of the last instance.
+    usual_length: u64,
+    short_instances: u32,
+    threshold: u64,
+}
+
+impl Auto {
+    pub fn new() -> Self {
+        Self {
+            state: State::Measuring,
+            quota: MEASURE,
+            sample: Sample::default(),
+            sequential: Sample::default(),
+            parallel: Sample::default(),
+            total: 0,
+            stay: 0,
+            until_probe: 0,
+            loss: 0,
+            poor_stretches: 0,
+            lost_probes: 0,
+            verdict: None,
+            is_aside: false,
+            usual_length: 0,
+            short_instances: 0,
+            threshold: 0,
+        }
+    }
+
+    pub fn decision(&self) -> Option<Mode> {
+        self.verdict
+    }
+
+    fn turn_to(&mut self, state: State, quota: u64) {
+        (self.state, self.quota, self.sample) = (state, quota, Sample::default());
+    }
+
+    pub fn choose(&mut self, situation: &Situation, threads: impl Fn() -> usize) -> Stretch {
+        // A loop of unknown length is taken to be like the last, or to go on as long as it has.
+        let guess = self
+            .usual_length
+            .saturating_sub(situation.done)
+            .max(situation.done);
+        let remaining = situation.rate.time(situation.remaining.unwrap_or(guess));
+        if self.state == State::Warming && self.sample.time == 0 {
+            self.consider_trial(remaining, threads);
+        }
+        let is_parallel = matches!(self.state, State::Warming | State::Parallel);
+        self.is_aside = is_parallel && situation.is_start && remaining < SHORTEST;
+        match is_parallel && !self.is_aside {
+            true => Stretch {
+                mode: Mode::Parallel,
+                time: self.quota - self.sample.time,
+            },
+            false if self.is_aside => Stretch {
+                mode: Mode::Sequential,
+                time: 2 * SHORTEST,
+            },
+            false => Stretch {
+                mode: Mode::Sequential,
+                time: self.quota - self.sample.time,
+            },
+        }
+    }
+
+    /// A trial that fails costs the gain of the loops inside for a few iterations.
+    fn consider_trial(&mut self, remaining: u64, threads: impl Fn() -> usize) {
+        let future = remaining.max(self.total);
+        if future < WORTHWHILE {
+            return self.turn_to(State::Measuring, 2 * MEASURE);
+        }
+        let (inner, best) = (self.sequential.gain().max(100), 92 * threads() as Gain);
+        let risk = (3 * self.sequential.rate().time(1)).max(WARM_UP + WATCH) / 100 * (inner - 100);
+        let hope = future / 4 / best * best.saturating_sub(inner);
+        if hope <= risk {
+            self.verdict = Some(Mode::Sequential);
+            self.turn_to(
+                State::Resting,
+                (self.total / 2).clamp(MEASURE, 4 * LONGEST_STAY),
+            );
+        }
+    }
+
+    pub fn observe(&mut self, observation: &Observation) {
+        self.total += observation.time;
+        let is_parallel = matches!(self.state, State::Warming | State::Parallel);
+        if self.is_aside || is_parallel != (observation.mode == Mode::Parallel) {
+            return;
+        }
+        self.sample.iterations += observation.iterations;
+        self.sample.time += observation.time;
+        self.sample.alone += observation.alone;
+        if self.sample.time >= self.quota {
+            self.conclude(self.sample);
+        }
+    }
+
+    fn conclude(&mut self, sample: Sample) {
+        match self.state {
+            State::Resting => self.turn_to(State::Measuring, MEASURE),
+            State::Measuring => {
+                (self.sequential, self.loss, self.lost_probes) = (sample, 0, 0);
+                self.turn_to(State::Warming, WARM_UP);
+            }
+            State::Warming => {
+                self.loss = self.loss_in(&sample);
+                // The first stretch that is poor ends a trial.
+                (self.poor_stretches, self.until_probe) = (2, WATCH);
+                match sample.time > 4 * WATCH && !self.gains(&sample) {
+                    true => self.give_up(),
+                    false => self.turn_to(State::Parallel, WATCH),
+                }
+            }
+            State::Parallel => self.judge_stretch(sample),
+            State::Probing => self.judge_probe(sample),
+        }
+    }
+
+    fn gains(&self, sample: &Sample) -> bool {
+        100 * sample.gain() >= 105 * self.sequential.gain().max(100)
+    }
+
+    /// Against the sequential version with the gain of the loops inside it.
+    fn loss_in(&self, sample: &Sample) -> u64 {
+        let by_own_rate = sample.alone * 100 / self.sequential.gain().max(100);
+        sample
+            .time
+            .saturating_sub(by_own_rate.min(self.sequential.rate().time(sample.iterations)))
+    }
+
+    fn judge_stretch(&mut self, sample: Sample) {
+        self.parallel = sample;
+        if self.gains(&sample) {
+            (self.poor_stretches, self.loss) = (0, self.loss / 2);
+        } else {
+            self.poor_stretches += 1;
+            self.loss += self.loss_in(&sample);
+        }
+        self.until_probe = self.until_probe.saturating_sub(sample.time);
+        // A probe takes at least one iteration, which a loop of few and long ones cannot spare.
+        let is_affordable = self.total > REPAYMENT / 4 * self.sequential.rate().time(1);
+        if self.poor_stretches >= 3 {
+            self.give_up();
+        } else if self.until_probe == 0 && is_affordable {
+            self.turn_to(State::Probing, MEASURE);
+        } else {
+            self.verdict = Some(Mode::Parallel);
+            self.turn_to(State::Parallel, WATCH);
+        }
+    }
+
+    /// Work that is uneven may make one probe look better than it is, but seldom three in a row.
+    fn judge_probe(&mut self, sample: Sample) {
+        self.sequential = sample;
+        if self.parallel.gain_over(&sample) >= 103 {
+            if self.verdict != Some(Mode::Parallel) {
+                self.stay = 0;
+            }
+            (self.lost_probes, self.verdict) = (0, Some(Mode::Parallel));
+            self.stay = (4 * self.stay).clamp(8 * WATCH, LONGEST_STAY);
+            self.until_probe = self.stay.max(REPAYMENT / 2 * sample.time);
+        } else {
+            self.lost_probes += 1;
+            self.loss += self.loss_in(&self.parallel);
+            self.until_probe = WATCH;
+        }
+        match self.lost_probes >= 3 {
+            true => self.give_up(),
+            false => self.turn_to(State::Parallel, WATCH),
+        }
+    }
+
+    fn give_up(&mut self) {
+        if self.verdict.replace(Mode::Sequential) != Some(Mode::Sequential) {
+            self.stay = 0;
+        }
+        self.stay = (2 * self.stay).clamp(4 * WATCH, LONGEST_STAY);
+        // One loss may be an accident, such as another process that ran for a moment.
+        let repayment = REPAYMENT * self.loss * self.stay / LONGEST_STAY;
+        self.turn_to(State::Resting, self.stay.max(repayment));
+    }
+
+    /// Time has gone by in instances that the runtime did not see.
+    pub fn rest(&mut self, time: u64) {
+        if self.state == State::Resting && time > 0 {
+            self.observe(&Observation {
+                mode: Mode::Sequential,
+                iterations: 0,
+                time,
+                alone: time,
+            });
+        }
+    }
+
+    /// In a loop that `is_even`, the count of iterations tells how long an instance will take.
+    pub fn finish(
+        &mut self,
+        is_even: bool,
+        trips: Option<u64>,
+        iterations: u64,
+        time: u64,
+    ) -> Admission {
+        /// Between two looks at short instances, each of which costs a thousandth of this.
+        const LONGEST_SKIP: u64 = 200 * MICROSECOND;
+        let (rate, is_short) = (Rate::of(time, iterations), time < SHORTEST);
+        self.usual_length = iterations;
+        self.short_instances = if is_short {
+            self.short_instances.saturating_add(1)
+        } else {
+            0
+        };
+        let mut skip = 0;
+        if is_short && is_even && trips == Some(iterations) && self.state != State::Parallel {
+            self.threshold = self.threshold.max(rate.iterations(SHORTEST));
+            self.verdict.get_or_insert(Mode::Sequential);
+        } else if self.short_instances > 8 {
+            skip = (time << (self.short_instances - 8).min(20)).min(LONGEST_SKIP);
+            self.verdict.get_or_insert(Mode::Sequential);
+        }
+        if self.state == State::Resting {
+            // An instance that is long enough to change in itself is watched.
+            skip =
+                skip.max((self.quota - self.sample.time).min(64 * time) * u64::from(time < WATCH));
+        }
+        let budget = skip.saturating_mul(trips.unwrap_or(1)) / time.max(1);
+        Admission {
+            threshold: self.threshold,
+            budget,
+            time: skip,
+        }
+    }
+}
