@@ -114,6 +114,8 @@ pub enum Role {
     DryRun,
     Target,
     Device,
+    /// Chooses the 16-, 32- or 64-bit variant of the target.
+    Width,
     Optimisation,
     Lto,
     NoLto,
@@ -127,6 +129,8 @@ pub enum Role {
     SinglePath,
     CheckBounds,
     Partition,
+    Speculate,
+    NoSpeculate,
     /// Keeps a register out of the compiler's hands. clang lacks it for AVR.
     Fixed,
     /// For the check of deadlines.
@@ -165,6 +169,7 @@ impl Grammar for Role {
         (Self::Target, Shape::Joined, &["--target="]),
         (Self::Target, Shape::Separate, &["-target"]),
         (Self::Device, Shape::Joined, &["-mmcu="]),
+        (Self::Width, Shape::Alone, &["-m16", "-m32", "-mx32", "-m64"]),
         (Self::Optimisation, Shape::Joined, &["-O"]),
         (Self::Lto, Shape::Alone, &["-flto"]),
         (Self::Lto, Shape::Joined, &["-flto="]),
@@ -179,6 +184,8 @@ impl Grammar for Role {
         (Self::SinglePath, Shape::Joined, &["-ftakt-single-path="]),
         (Self::CheckBounds, Shape::Alone, &["-ftakt-check-bounds"]),
         (Self::Partition, Shape::Joined, &[PARTITION_FLAG]),
+        (Self::Speculate, Shape::Alone, &["-ftakt-speculate"]),
+        (Self::NoSpeculate, Shape::Alone, &["-fno-takt-speculate"]),
         (Self::Other, Shape::Alone, &["-ffixed-point"]),
         (Self::Fixed, Shape::Joined, &["-ffixed-"]),
         (Self::Setting, Shape::Joined, &["-ftakt-wait-states=", "-ftakt-multiplier=", "-ftakt-core=", "-ftakt-facts="]),

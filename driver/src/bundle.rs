@@ -1,4 +1,4 @@
-//! The plugin and `takt.h`, which the programs carry inside them, as files that clang can open.
+//! The plugin, `takt.h` and the runtime, which the programs carry inside them, as files that clang can open.
 //!
 //! They live in a folder named after their content, so releases never disturb each other. An
 //! installed prefix holds that folder already. Otherwise the first run writes it into a cache. Each
@@ -18,7 +18,11 @@ use crate::{Error, Result};
 const KEY: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("TAKT_CONTENT_KEY"));
 const PLUGIN: &str = "libtakt.so";
 const DEADLINE_SCRIPT: &str = "deadlines.ld";
-static FILES: [(&str, &[u8]); 3] = [
+
+/// A name and its content.
+type File = (&'static str, &'static [u8]);
+
+static FILES: [File; 3] = [
     (DEADLINE_SCRIPT, include_bytes!("deadlines.ld")),
     (PLUGIN, include_bytes!(concat!(env!("OUT_DIR"), "/plugin"))),
     (
@@ -26,6 +30,22 @@ static FILES: [(&str, &[u8]); 3] = [
         include_bytes!(concat!(env!("OUT_DIR"), "/header")),
     ),
 ];
+
+/// Each lies in a folder named after its processor, and is empty if Rust could not build for that.
+static RUNTIMES: [File; 2] = [
+    (
+        "x86_64/libtakt_runtime.a",
+        include_bytes!(concat!(env!("OUT_DIR"), "/runtime-x86_64")),
+    ),
+    (
+        "aarch64/libtakt_runtime.a",
+        include_bytes!(concat!(env!("OUT_DIR"), "/runtime-aarch64")),
+    ),
+];
+
+fn built_runtimes() -> impl Iterator<Item = &'static File> {
+    RUNTIMES.iter().filter(|(_, content)| !content.is_empty())
+}
 
 pub struct Bundle {
     folder: PathBuf,
@@ -61,6 +81,18 @@ impl Bundle {
         self.folder.join("include")
     }
 
+    /// The runtime of speculative loops, for Linux on this processor.
+    pub fn runtime(&self, processor: &str) -> Result<PathBuf> {
+        let found = built_runtimes().find(|(name, _)| Path::new(name).starts_with(processor));
+        let missing = || {
+            Error::Failed(format!(
+                "this Takt was built without the runtime of speculative loops for {processor}; \
+                 run `rustup target add {processor}-unknown-linux-gnu`, then build Takt again"
+            ))
+        };
+        Ok(self.folder.join(found.ok_or_else(missing)?.0))
+    }
+
     fn under(root: &Path) -> Self {
         Self {
             folder: root.join("takt").join(KEY),
@@ -68,7 +100,7 @@ impl Bundle {
     }
 
     fn lacking(&self) -> impl Iterator<Item = (PathBuf, &'static [u8])> {
-        let files = FILES.iter();
+        let files = FILES.iter().chain(built_runtimes());
         files
             .map(|&(name, content)| (self.folder.join(name), content))
             .filter(|(path, content)| {

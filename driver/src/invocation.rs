@@ -10,7 +10,7 @@ use takt_record::partition::Partition;
 use crate::arguments::{self, Argument, Role};
 use crate::tool::{Echo, joined};
 use crate::wcet::Setting;
-use crate::{Error, Result, response_file};
+use crate::{Error, Result, response_file, speculation};
 
 pub const SINGLE_PATH_OPTION: &str = "-takt-single-path=";
 pub const PARTITION_FLAG: &str = "-ftakt-partition=";
@@ -49,6 +49,7 @@ impl Invocation {
         };
         let mut setting = Vec::new();
         let mut language = None;
+        let mut speculates = false;
         for mut argument in arguments::split(words)? {
             match argument.role {
                 Role::Language => language = Some(argument.value.clone()),
@@ -57,6 +58,10 @@ impl Invocation {
                 }
                 Role::Setting => {
                     setting.extend(argument.words);
+                    continue;
+                }
+                Role::Speculate | Role::NoSpeculate => {
+                    speculates = argument.role == Role::Speculate;
                     continue;
                 }
                 _ => {}
@@ -70,6 +75,10 @@ impl Invocation {
             for fixed in (invocation.arguments).extract_if(.., |it| it.role == Role::Fixed) {
                 invocation.plugin_options.push(fixed_option(&fixed)?);
             }
+        }
+        if speculates {
+            speculation::processor(&invocation)?;
+            invocation.plugin_options.push(speculation::OPTION.into());
         }
         if !setting.is_empty() {
             invocation.setting = Setting::from_flags(&setting)?;
@@ -203,8 +212,8 @@ fn plugin_option(argument: &Argument<Role>) -> Result<Option<OsString>> {
         },
         Role::SinglePath | Role::UnknownTakt => Err(Error::Usage(format!(
             "cannot use `{}`; Takt's flags are -ftakt-single-path=NAME, -ftakt-check-bounds, \
-             -ftakt-partition=PARTITION, -ftakt-wait-states=CYCLES, -ftakt-multiplier=KIND, \
-             -ftakt-core=NAME and -ftakt-facts=FILE",
+             -ftakt-speculate, -ftakt-partition=PARTITION, -ftakt-wait-states=CYCLES, \
+             -ftakt-multiplier=KIND, -ftakt-core=NAME and -ftakt-facts=FILE",
             argument.words[0].display()
         ))),
         Role::Llvm => {

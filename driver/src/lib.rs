@@ -17,6 +17,7 @@ mod linker_arguments;
 pub mod partition;
 pub mod promises;
 mod response_file;
+mod speculation;
 mod tool;
 pub mod wcet;
 

@@ -14,7 +14,7 @@ use crate::clang::Clang;
 use crate::invocation::{Invocation, Target};
 use crate::linker_arguments::{self, LinkerArgument, LinkerRole};
 use crate::tool::{self, Command, Echo, LLD, OBJCOPY, joined};
-use crate::{Error, Result, avr, deadlines, promises};
+use crate::{Error, Result, avr, deadlines, promises, speculation};
 
 /// The variable from which the plugin takes its options inside lld.
 pub const LTO_OPTIONS: &str = "TAKT_LTO_OPTIONS";
@@ -81,7 +81,8 @@ fn last_value(requests: &[LinkerArgument], role: LinkerRole) -> Option<OsString>
 impl Link<'_> {
     fn through_clang(&self) -> Result<()> {
         let invocation = self.invocation;
-        let mut command = self.clang.command(self.words_for_clang()?);
+        let words = speculation::with_runtime(self, self.words_for_clang()?)?;
+        let mut command = self.clang.command(words);
         let chosen = invocation.value(Role::UseLinker);
         let is_free = chosen.is_none() && !invocation.has(Role::LinkerPath);
         // The system's linker knows one processor, and cannot load the plugin for LTO.

@@ -1,5 +1,6 @@
 //! `takt`: the commands that are not a compiler.
 
+use std::env::consts::ARCH;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,10 @@ struct Config {
     /// The folder of takt.h, for -I
     #[arg(long)]
     include: bool,
+    /// The library that a program with speculative loops links, after its own files
+    #[arg(long, value_name = "PROCESSOR", num_args = 0..=1, default_missing_value = ARCH)]
+    #[arg(require_equals = true, value_parser = ["x86_64", "aarch64"])]
+    runtime: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -112,6 +117,8 @@ fn config(wanted: &Config) -> Result<()> {
     let bundle = Bundle::locate()?;
     let path = if wanted.plugin {
         bundle.plugin()
+    } else if let Some(processor) = &wanted.runtime {
+        bundle.runtime(processor)?
     } else {
         bundle.include()
     };
