@@ -10,13 +10,14 @@ readonly SIMULATOR_PACKAGES=(
     libelf-dev libsimavr-dev libunicorn-dev llvm-22-tools
     gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli
 )
+readonly BENCH_PACKAGES=(libomp-22-dev libpolly-22-dev time)
 readonly LINT_PACKAGES=(shellcheck)
 
 usage() {
     cat <<'END'
 usage: ./x demo            build two programs both ways and compare their cycles
        ./x test            check formatting and lints, and run every test
-       ./x bench [AREA]    run the benchmarks, or those of one area
+       ./x bench [AREA]    run the benchmarks, or those of one area; --help lists the options
        ./x install PREFIX  install takt, takt-cc and takt-c++ into PREFIX/bin
 END
 }
@@ -67,7 +68,9 @@ run_from_test_suite() {
     shift
     need_packages "${BUILD_PACKAGES[@]}" "${SIMULATOR_PACKAGES[@]}"
     cargo build --locked --release --workspace --bins
-    "$programs/$program" "$@"
+    program=$(realpath "$programs/$program")
+    cd "$caller"
+    "$program" "$@"
 }
 
 install_into() {
@@ -93,7 +96,10 @@ programs=$CARGO_TARGET_DIR/release
 case "${1:-}:$#" in
 demo:1) run_from_test_suite takt-demo ;;
 test:1) run_tests ;;
-bench:[12]) run_from_test_suite takt-bench "${@:2}" ;;
+bench:*)
+    need_packages "${BENCH_PACKAGES[@]}"
+    run_from_test_suite takt-bench "${@:2}"
+    ;;
 install:2)
     prefix=$(cd "$caller" && realpath -m -- "$2")
     install_into "$prefix"

@@ -11,6 +11,7 @@ pub mod examples;
 pub mod fuzz;
 pub mod generator;
 pub mod grammar;
+pub mod hosted;
 pub mod inputs;
 pub mod timed;
 pub mod tools;

@@ -1,8 +1,9 @@
-//! Measures what single-path code costs at run time and in the compiler, and how tight bounds are.
+//! Measures what Takt's code costs or gains at run time and in the compiler, and how tight bounds are.
 
 pub mod compile_time;
 pub mod cost;
 pub mod search;
+pub mod speculation;
 pub mod threads;
 pub mod wcet;
 
@@ -42,12 +43,20 @@ impl Benchmark {
 
     /// Its C files, in order of name.
     pub fn in_folder(folder: &Path) -> Result<Vec<Self>> {
+        Benchmark::with_extensions(folder, &["c"])
+    }
+
+    fn with_extensions(folder: &Path, extensions: &[&str]) -> Result<Vec<Self>> {
         let cannot_read = || format!("cannot read {}", folder.display());
         let mut sources = Vec::new();
         for entry in folder.read_dir().with_context(cannot_read)? {
             sources.push(std::path::absolute(entry?.path())?);
         }
-        sources.retain(|it| it.extension().is_some_and(|it| it == "c"));
+        sources.retain(|it| {
+            extensions
+                .iter()
+                .any(|end| it.extension() == Some(end.as_ref()))
+        });
         sources.sort();
         Ok(sources.into_iter().map(Benchmark::at).collect())
     }

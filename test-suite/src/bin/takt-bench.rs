@@ -2,12 +2,13 @@
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use std::path::PathBuf;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use takt_test_suite::bench::{Benchmark, compile_time, cost, threads, wcet};
+use takt_test_suite::bench::{Benchmark, compile_time, cost, speculation, threads, wcet};
 use takt_test_suite::build::Level;
 
-/// Measures what single-path code costs
+/// Measures what Takt's code costs and gains
 #[derive(Parser)]
 #[command(name = "takt-bench")]
 struct Arguments {
@@ -25,6 +26,12 @@ struct Arguments {
     /// Leaves the linked programs in this folder
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
+    /// Of `speculation`. The default is all of them
+    #[arg(long, value_name = "PARTS", value_delimiter = ',')]
+    part: Vec<speculation::Part>,
+    /// How often `speculation` times each program
+    #[arg(long, default_value = "5")]
+    runs: NonZeroUsize,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -40,21 +47,52 @@ enum Area {
     /// Integrated threads against interrupt handlers, and the bus examples
     Threads,
     CompileTime,
+    /// Speculative loops against other parallelisers, and their policies and costs
+    Speculation,
+}
+
+impl Arguments {
+    fn is_chosen(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|it| it == name)
+    }
+
+    fn check_names(&self, names: &[String]) -> Result<()> {
+        for name in &self.only {
+            ensure!(
+                names.contains(name),
+                "`{name}` is none of {}",
+                names.join(", ")
+            );
+        }
+        Ok(())
+    }
+
+    fn benchmarks(&self) -> Result<Vec<Benchmark>> {
+        let mut all =
+            (self.programs.as_deref()).map_or_else(Benchmark::all, Benchmark::in_folder)?;
+        self.check_names(&Vec::from_iter(all.iter().map(|it| it.name.clone())))?;
+        all.retain(|it| self.is_chosen(&it.name));
+        Ok(all)
+    }
+}
+
+fn bench_speculation(arguments: &Arguments, level: Level, folder: &Path) -> Result<()> {
+    let outside = arguments.programs.as_deref();
+    let mut bench = speculation::Bench::new(outside, level, arguments.runs.get(), folder)?;
+    arguments.check_names(&bench.names())?;
+    bench.retain(|name| arguments.is_chosen(name));
+    let parts = match &arguments.part[..] {
+        [] => speculation::Part::value_variants(),
+        parts => parts,
+    };
+    parts.iter().try_for_each(|&part| bench.report(part))
 }
 
 fn bench(arguments: Arguments) -> Result<()> {
-    let mut benchmarks =
-        (arguments.programs.as_deref()).map_or_else(Benchmark::all, Benchmark::in_folder)?;
-    let names: Vec<_> = benchmarks.iter().map(|b| b.name.clone()).collect();
-    for name in &arguments.only {
-        ensure!(
-            names.contains(name),
-            "`{name}` is none of {}",
-            names.join(", ")
-        );
-    }
-    benchmarks.retain(|b| arguments.only.is_empty() || arguments.only.contains(&b.name));
-
+    let benchmarks = match arguments.area {
+        Some(Area::Speculation) => Vec::new(),
+        _ => arguments.benchmarks()?,
+    };
     let scratch = tempfile::tempdir()?;
     let folder = arguments.keep.as_deref().unwrap_or(scratch.path());
     std::fs::create_dir_all(folder)?;
@@ -79,6 +117,11 @@ fn bench(arguments: Arguments) -> Result<()> {
                 }
             }
             Area::CompileTime => compile_time::report(folder)?,
+            // Programs that were chosen for the other areas are not for this machine.
+            Area::Speculation
+                if arguments.area.is_none()
+                    && (arguments.programs.is_some() || !arguments.only.is_empty()) => {}
+            Area::Speculation => bench_speculation(&arguments, level(Level::SPEED), folder)?,
         }
         println!();
     }
