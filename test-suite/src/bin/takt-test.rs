@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use takt_simulator::{Detail, Input, Request, Simulator, Target};
 use takt_test_suite::case::{Options, single_path::Checker};
 use takt_test_suite::fuzz::Directive;
+use takt_test_suite::fuzz::loops::{Outcome, Trial};
 use takt_test_suite::generator::{self, Feature, Program};
 use takt_test_suite::{compare, explain, inputs};
 
@@ -78,10 +79,19 @@ struct Language {
     /// Makes secondary threads beside a few primaries, for a `TIMED:` line
     #[arg(long, group = "kind")]
     threads: bool,
+    /// Makes loops over pointers that alias, for speculation on this machine
+    #[arg(long, group = "kind", conflicts_with = "without")]
+    loops: bool,
 }
 
 impl Language {
     fn generate(&self, seed: u64) -> Program {
+        if self.loops {
+            return Program {
+                root: generator::kernels(seed),
+                may_overrun: false,
+            };
+        }
         match (self.timed, self.threads) {
             (true, _) => generator::timed(seed, &self.without),
             (_, true) => generator::threads(seed, &self.without),
@@ -105,7 +115,7 @@ struct Fuzz {
     wcet: bool,
     #[arg(value_name = "FIRST..END", value_parser = parse_range)]
     seeds: Range<u64>,
-    /// Targets, levels and the other words of a `SINGLE-PATH:` line
+    /// Targets, levels and the other words of a `SINGLE-PATH:` line; with --loops, compiler flags
     #[arg(allow_hyphen_values = true)]
     words: Vec<String>,
 }
@@ -224,7 +234,42 @@ fn fuzz(mut arguments: Fuzz) -> Result<()> {
     if arguments.language.timed {
         println!("{crowded} builds had more work than their gaps hold");
     }
-    for (symptom, count) in &symptoms {
+    conclude(&symptoms)
+}
+
+fn fuzz_loops(arguments: Fuzz) -> Result<()> {
+    let mut symptoms = BTreeMap::<String, u32>::new();
+    let (mut kernels, mut speculating) = (0, 0);
+    for seed in arguments.seeds {
+        let (trial, mut program) = (Trial::new(seed, &arguments.words), generator::kernels(seed));
+        match trial
+            .check(&program)
+            .with_context(|| format!("seed {seed}"))?
+        {
+            Outcome::Same(count) => {
+                kernels += generator::KERNELS;
+                speculating += count;
+            }
+            Outcome::Failed(mut failure) => {
+                if arguments.reduce && !symptoms.contains_key(&failure.symptom) {
+                    trial.reduce(&mut program, &mut failure);
+                }
+                let path = arguments.save.join(format!("{seed}-loops.c"));
+                std::fs::create_dir_all(&arguments.save)?;
+                trial.save(&program, &failure, &path)?;
+                println!("{}: {}", path.display(), failure.symptom);
+                *symptoms.entry(failure.symptom).or_default() += 1;
+            }
+        }
+    }
+    println!(
+        "{kernels} kernels passed, and {speculating} of them committed speculative iterations"
+    );
+    conclude(&symptoms)
+}
+
+fn conclude(symptoms: &BTreeMap<String, u32>) -> Result<()> {
+    for (symptom, count) in symptoms {
         println!("{count:5} {symptom}");
     }
     ensure!(symptoms.is_empty(), "some builds failed");
@@ -239,6 +284,7 @@ fn main() -> ExitCode {
             print!("{}", language.generate(seed).root);
             Ok(())
         }
+        Command::Fuzz(arguments) if arguments.language.loops => fuzz_loops(arguments),
         Command::Fuzz(arguments) => fuzz(arguments),
     })
 }

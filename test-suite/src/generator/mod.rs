@@ -8,6 +8,7 @@
 //! Each program uses only some [`Feature`]s, so that one does not always hide another.
 
 mod expression;
+mod kernels;
 mod loops;
 mod program;
 mod statement;
@@ -16,6 +17,7 @@ mod timed;
 mod tree;
 mod types;
 
+pub use kernels::{KERNELS, kernels};
 pub use threads::threads;
 pub use timed::timed;
 pub use tree::Node;

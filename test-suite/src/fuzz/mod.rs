@@ -1,5 +1,7 @@
 //! Checks generated programs as a directive checks a case, and shrinks the ones that fail.
 
+pub mod loops;
+
 use crate::build::{Build, Compiler};
 use crate::case::single_path::Checker;
 use crate::case::{Options, timed, wcet};
