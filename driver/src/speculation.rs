@@ -9,6 +9,8 @@ use crate::link::Link;
 use crate::{Error, Result};
 
 pub const OPTION: &str = "-takt-speculate";
+/// A library that is opened later then uses the same helpers.
+const FORCE_AND_SHARE: &str = "-Wl,-u,takt_enter,--export-dynamic-symbol=takt_*";
 
 /// The target's processor, if speculative loops can run there.
 pub fn processor(invocation: &Invocation) -> Result<&'static str> {
@@ -52,7 +54,7 @@ pub fn with_runtime(link: &Link, words: Vec<OsString>) -> Result<Vec<OsString>> 
     };
     Ok(match is_asked {
         // It goes first, or the output would come to depend on the copy in some shared library.
-        true => [vec!["-Wl,-u,takt_enter".into()], archive, words].concat(),
+        true => [vec![FORCE_AND_SHARE.into()], archive, words].concat(),
         false => [words, archive].concat(),
     })
 }

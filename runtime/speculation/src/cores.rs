@@ -1,9 +1,8 @@
 //! How many cores the program may use.
 
-use core::ffi::c_char;
 use core::mem;
 
-use crate::os::{self, Text};
+use crate::os::{self, Text, read};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Affinity([u64; 16]);
@@ -76,19 +75,6 @@ fn quota_under(root: &[u8]) -> usize {
         }
     }
     least.max(1) as usize
-}
-
-/// Empty if the file cannot be read.
-fn read(path: *const c_char, buffer: &mut [u8]) -> &[u8] {
-    unsafe {
-        let file = libc::open(path, libc::O_RDONLY | libc::O_CLOEXEC);
-        if file < 0 {
-            return &[];
-        }
-        let length = libc::read(file, buffer.as_mut_ptr().cast(), buffer.len());
-        libc::close(file);
-        &buffer[..length.max(0) as usize]
-    }
 }
 
 #[cfg(test)]

@@ -118,13 +118,15 @@ pub unsafe extern "C" fn takt_abandon(context: *mut Context, failure: Failure) -
 mod standalone {
     #[used]
     #[unsafe(link_section = ".init_array")]
-    static START: extern "C" fn() = start;
+    static START: extern "C" fn() = takt_load;
 
     #[used]
     #[unsafe(link_section = ".fini_array")]
     static FINISH: extern "C" fn() = super::finish;
 
-    extern "C" fn start() {
+    /// Exported, so that the copies in a program and its libraries read the settings, and complain, only once.
+    #[unsafe(no_mangle)]
+    extern "C" fn takt_load() {
         super::os::keeping_errno(|_| _ = super::settings::get());
     }
 

@@ -1,4 +1,7 @@
 //! Writes the file that `TAKT_PROFILE` names. `docs/speculation.md` describes it.
+//!
+//! Libraries may hold their own copies of the runtime, which cannot see each other. So a copy that finds a
+//! profile of this very process adds its regions to it.
 
 use core::ffi::{CStr, c_int};
 use core::mem;
@@ -11,6 +14,8 @@ use crate::record::{Findings, Record, Totals};
 use crate::settings::{self, Path};
 
 const FORMAT: u64 = 1;
+const REGION_START: &[u8] = b"\n{";
+const END: &[u8] = b"\n]}\n";
 
 pub fn write() {
     let settings = settings::get();
@@ -32,11 +37,56 @@ pub fn write() {
     }
 }
 
+/// How this process's profile starts. Its number may be used again, but not with the same time of birth.
+fn heading() -> Text<128> {
+    /// Of `/proc/self/stat`, counted from the bracket that ends the program's name.
+    const BIRTH_FIELD: usize = 20;
+    let (mut heading, mut buffer) = (Text::new(), [0; 1024]);
+    let status = os::read(c"/proc/self/stat".as_ptr(), &mut buffer);
+    let fields = status.rsplit(|&it| it == b')').next().unwrap_or_default();
+    heading.push(b"{\"format\": ");
+    heading.push_number(FORMAT);
+    heading.push(b", \"process\": \"");
+    heading.push_number(settings::get().process as u64);
+    heading.push(b"@");
+    heading.push(
+        fields
+            .split(|&it| it == b' ')
+            .nth(BIRTH_FIELD)
+            .unwrap_or_default(),
+    );
+    heading.push(b"\"");
+    heading
+}
+
+fn append_to(path: &Path) -> Option<()> {
+    let file = Some(unsafe { libc::open(path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC) })
+        .filter(|&it| it >= 0)?;
+    let (mut out, mut buffer, mut previous) = (Output::to(file), [0u8; 1024], 0);
+    while let length @ 1.. = unsafe { libc::read(file, buffer.as_mut_ptr().cast(), buffer.len()) } {
+        for &byte in buffer.iter().take(length as usize) {
+            out.earlier_regions +=
+                u64::from([mem::replace(&mut previous, byte), byte] == REGION_START);
+        }
+    }
+    unsafe { libc::lseek(file, -(END.len() as libc::off_t), libc::SEEK_END) };
+    out.is_first = out.earlier_regions == 0;
+    out.regions();
+    out.close().then_some(())
+}
+
 /// A file appears whole, by a rename. A device or a link is written through.
 fn write_to(path: &Path) -> Option<()> {
     let mut found: libc::stat = unsafe { mem::zeroed() };
     let is_direct = unsafe { libc::lstat(path.as_ptr(), &mut found) } == 0
         && found.st_mode & libc::S_IFMT != libc::S_IFREG;
+    // Reading a device or a pipe could wait for ever.
+    let is_file = unsafe { libc::stat(path.as_ptr(), &mut found) } == 0
+        && found.st_mode & libc::S_IFMT == libc::S_IFREG;
+    let heading = heading();
+    if is_file && os::read(path.as_ptr(), &mut [0; 128]).starts_with(heading.bytes()) {
+        return append_to(path);
+    }
     let (mut draft, mut flags) = (
         *path,
         libc::O_WRONLY | libc::O_CREAT | libc::O_CLOEXEC | libc::O_TRUNC,
@@ -47,15 +97,9 @@ fn write_to(path: &Path) -> Option<()> {
         flags |= libc::O_EXCL;
     }
     let file = Some(unsafe { libc::open(draft.as_ptr(), flags, 0o666) }).filter(|&it| it >= 0)?;
-    let mut out = Output {
-        file,
-        pending: Text::new(),
-        has_failed: false,
-        is_first: true,
-    };
-    out.profile();
-    out.flush();
-    let is_written = unsafe { libc::close(file) } == 0 && !out.has_failed;
+    let mut out = Output::to(file);
+    out.profile(heading.bytes());
+    let is_written = out.close();
     if is_direct {
         return is_written.then_some(());
     }
@@ -72,6 +116,8 @@ struct Output {
     has_failed: bool,
     /// Nothing has been written in the innermost object or array.
     is_first: bool,
+    /// Those that other copies of the runtime have written.
+    earlier_regions: u64,
 }
 
 fn mode_name(mode: Option<Mode>) -> &'static [u8] {
@@ -83,6 +129,23 @@ fn mode_name(mode: Option<Mode>) -> &'static [u8] {
 }
 
 impl Output {
+    fn to(file: c_int) -> Self {
+        Self {
+            file,
+            pending: Text::new(),
+            has_failed: false,
+            is_first: false,
+            earlier_regions: 0,
+        }
+    }
+
+    /// Says whether all was written.
+    fn close(&mut self) -> bool {
+        self.flush();
+        let is_closed = unsafe { libc::close(self.file) } == 0;
+        is_closed && !self.has_failed
+    }
+
     fn flush(&mut self) {
         let mut bytes = self.pending.bytes();
         while !bytes.is_empty() && !self.has_failed {
@@ -135,23 +198,40 @@ impl Output {
         self.is_first = false;
     }
 
-    fn profile(&mut self) {
-        self.nest("", [b"{", b"}\n"], |out| {
-            out.number("format", FORMAT);
-            out.word("policy", settings::get().policy.name());
-            out.number("threads", crate::pool::threads() as u64);
-            out.nest("regions", [b"[", b"\n]"], |out| {
-                for record in Record::all() {
-                    record.with(|findings| {
-                        out.nest("", [b"\n{", b"}"], |out| out.region(record, findings))
-                    });
-                }
+    fn profile(&mut self, heading: &[u8]) {
+        self.push(&[heading]);
+        self.word("policy", settings::get().policy.name());
+        self.number("threads", crate::pool::threads() as u64);
+        self.key("regions");
+        self.push(&[b"["]);
+        self.is_first = true;
+        self.regions();
+    }
+
+    /// With all that follows them.
+    fn regions(&mut self) {
+        for record in Record::all() {
+            record.with(|findings| {
+                self.nest("", [REGION_START, b"}"], |out| out.region(record, findings))
             });
-        });
+        }
+        self.push(&[END]);
+    }
+
+    /// Regions count from 1, and 0 is none.
+    fn region_number(&mut self, key: &str, number: usize) {
+        self.number(
+            key,
+            if number == 0 {
+                0
+            } else {
+                self.earlier_regions + number as u64
+            },
+        );
     }
 
     fn region(&mut self, record: &Record, findings: &Findings) {
-        self.number("number", record.number as u64);
+        self.region_number("number", record.number);
         self.push(&[b", ", record.place.bytes()]);
         let (paths, mut totals) = (&findings.paths[..findings.path_count], Totals::default());
         paths.iter().for_each(|it| totals.add(&it.totals));
@@ -167,7 +247,7 @@ impl Output {
             for (index, path) in paths.iter().enumerate() {
                 out.nest("", [b"\n  {", b"}"], |out| {
                     out.caller(path.caller);
-                    out.number("outer_region", path.outer as u64);
+                    out.region_number("outer_region", path.outer);
                     out.totals(&path.totals, findings.selector.decision(index));
                 });
             }
