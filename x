@@ -11,6 +11,7 @@ readonly SIMULATOR_PACKAGES=(
     gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli
 )
 readonly BENCH_PACKAGES=(libomp-22-dev libpolly-22-dev time)
+readonly AARCH64_PACKAGES=(libc6-dev-arm64-cross libstdc++-12-dev-arm64-cross qemu-user)
 readonly LINT_PACKAGES=(shellcheck)
 
 usage() {
@@ -55,6 +56,10 @@ need_packages() {
 
 run_tests() {
     need_packages "${BUILD_PACKAGES[@]}" "${SIMULATOR_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
+    if [[ $(uname -m) != aarch64 && -d $(rustc --print target-libdir --target aarch64-unknown-linux-gnu) ]]; then
+        need_packages "${AARCH64_PACKAGES[@]}"
+        export TAKT_TEST_AARCH64=1
+    fi
     cargo fmt --all --check
     shellcheck x .ci/run
     cargo clippy --locked --workspace --all-targets -- -D warnings

@@ -1,9 +1,11 @@
 //! A case is one source file whose comments say how to test it. See docs/testing.md.
 
+mod diagnostics;
 mod options;
 mod reject;
 mod shell;
 pub mod single_path;
+mod speculate;
 pub mod timed;
 pub mod wcet;
 
@@ -24,14 +26,16 @@ enum Keyword {
     Run,
     SinglePath,
     Reject,
+    Speculate,
     Timed,
     Wcet,
 }
 
-const KEYWORDS: [(&str, Keyword); 5] = [
+const KEYWORDS: [(&str, Keyword); 6] = [
     ("RUN:", Keyword::Run),
     ("SINGLE-PATH:", Keyword::SinglePath),
     ("REJECT:", Keyword::Reject),
+    ("SPECULATE:", Keyword::Speculate),
     ("TIMED:", Keyword::Timed),
     ("WCET:", Keyword::Wcet),
 ];
@@ -76,6 +80,7 @@ pub fn run(path: &Path) -> Result<()> {
             Keyword::Run => shell::run(&directive.text, &path, scratch.path()),
             Keyword::Reject => Options::parse(&path, words)
                 .and_then(|options| reject::check(&options, &source, scratch.path())),
+            Keyword::Speculate => speculate::check(&path, &source, words, scratch.path()),
             Keyword::Timed => Options::parse(&path, words)
                 .and_then(|options| timed::check(&options, scratch.path())),
             Keyword::Wcet => words
