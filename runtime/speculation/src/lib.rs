@@ -141,8 +141,11 @@ mod standalone {
 
 /// Runs at exit, and when the library that holds the runtime is unloaded.
 pub extern "C" fn finish() {
-    profile::write();
-    pool::shut_down();
+    // Otherwise the dynamic linker has sent every call to another copy.
+    if settings::are_read() {
+        profile::write();
+        pool::shut_down();
+    }
 }
 
 /// What `mailbox` is built on, in the shape that loom gives it.

@@ -75,6 +75,12 @@ fn append_to(path: &Path) -> Option<()> {
     out.close().then_some(())
 }
 
+fn is_open_as(descriptor: c_int, file: &libc::stat) -> bool {
+    let mut open: libc::stat = unsafe { mem::zeroed() };
+    let is_open = unsafe { libc::fstat(descriptor, &mut open) } == 0;
+    is_open && (open.st_dev, open.st_ino) == (file.st_dev, file.st_ino)
+}
+
 /// A file appears whole, by a rename. A device or a link is written through.
 fn write_to(path: &Path) -> Option<()> {
     let mut found: libc::stat = unsafe { mem::zeroed() };
@@ -83,8 +89,14 @@ fn write_to(path: &Path) -> Option<()> {
     // Reading a device or a pipe could wait for ever.
     let is_file = unsafe { libc::stat(path.as_ptr(), &mut found) } == 0
         && found.st_mode & libc::S_IFMT == libc::S_IFREG;
+    let stream = [1, 2]
+        .into_iter()
+        .find(|&it| is_file && is_open_as(it, &found));
     let heading = heading();
-    if is_file && os::read(path.as_ptr(), &mut [0; 128]).starts_with(heading.bytes()) {
+    if is_file
+        && stream.is_none()
+        && os::read(path.as_ptr(), &mut [0; 128]).starts_with(heading.bytes())
+    {
         return append_to(path);
     }
     let (mut draft, mut flags) = (
@@ -96,7 +108,12 @@ fn write_to(path: &Path) -> Option<()> {
         draft.push_number(os::now());
         flags |= libc::O_EXCL;
     }
-    let file = Some(unsafe { libc::open(draft.as_ptr(), flags, 0o666) }).filter(|&it| it >= 0)?;
+    let file = match stream.filter(|_| is_direct) {
+        // To open `/dev/stdout` again would cut off what the program has written there.
+        Some(stream) => unsafe { libc::dup(stream) },
+        None => unsafe { libc::open(draft.as_ptr(), flags, 0o666) },
+    };
+    (file >= 0).then_some(())?;
     let mut out = Output::to(file);
     out.profile(heading.bytes());
     let is_written = out.close();

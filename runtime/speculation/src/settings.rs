@@ -32,14 +32,19 @@ static SETTINGS: Shared = Shared(UnsafeCell::new(Settings {
     process: 0,
 }));
 
+static IS_READ: AtomicBool = AtomicBool::new(false);
+
+pub fn are_read() -> bool {
+    IS_READ.load(Ordering::Acquire)
+}
+
 pub fn get() -> &'static Settings {
-    static IS_READ: AtomicBool = AtomicBool::new(false);
     static mut ONCE: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
     extern "C" fn read_once() {
         read(unsafe { &mut *SETTINGS.0.get() });
         IS_READ.store(true, Ordering::Release);
     }
-    if !IS_READ.load(Ordering::Acquire) {
+    if !are_read() {
         unsafe { libc::pthread_once(&raw mut ONCE, read_once) };
     }
     unsafe { &*SETTINGS.0.get() }
