@@ -8,6 +8,7 @@ pub mod machine;
 pub mod options;
 pub mod pipeline;
 pub mod single_path;
+mod speculation;
 pub mod target;
 mod timed;
 

@@ -16,6 +16,7 @@ struct Options {
     dump: Switch,
     partition: List,
     explore: Switch,
+    speculate: Switch,
 }
 
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
@@ -38,6 +39,10 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     explore: Switch::register(
         "takt-explore",
         "Rate every partition of the registers, for `takt partition`",
+    ),
+    speculate: Switch::register(
+        "takt-speculate",
+        "Build every candidate loop in a sequential and a speculative version",
     ),
     dump: Switch::register(
         "takt-dump",
@@ -82,6 +87,10 @@ pub fn partition() -> Option<Result<Partition, Malformed>> {
             .last()?
             .parse(),
     )
+}
+
+pub fn speculate() -> bool {
+    OPTIONS.speculate.is_on()
 }
 
 pub fn explore() -> bool {

@@ -6,7 +6,7 @@ use crate::bridge::machine::Function;
 use crate::bridge::passes::{self, Anchor, Context, Hooks, Stage};
 use crate::error::Error;
 use crate::single_path::before_link;
-use crate::{avr, facts, machine, options, single_path, timed};
+use crate::{avr, facts, machine, options, single_path, speculation, timed};
 
 /// The passes on IR. `opt -passes=NAME` runs one alone.
 const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
@@ -29,6 +29,7 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
     ),
     (Stage::Start, "takt-avr-vectors", avr::fixes::forbid_vectors),
     (Stage::Start, "takt-avr-fix", avr::fixed::spread),
+    (Stage::OptimizerEarly, "takt-speculate", speculation::run),
     (Stage::LinkStart, "takt-import-linked", import),
     (
         Stage::LinkStart,

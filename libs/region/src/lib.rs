@@ -47,6 +47,8 @@ pub struct Region {
     pub guessed: u64,
     /// If every iteration takes about as long, an estimate of its instructions. Otherwise 0.
     pub instructions: u64,
+    /// Its body may call its function. The inner instances must then not each take a [`Frame`] of stack.
+    pub is_recursive: u64,
     pub groups: u64,
     /// For each group, those that it may depend on.
     pub conflicts: *const u64,

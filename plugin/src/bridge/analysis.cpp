@@ -61,6 +61,30 @@ bool takt_may_touch(Analyses *A, Instruction *I, Instruction *Access) {
   return isModOrRefSet(A->Aliases.getModRefInfo(I, MemoryLocation::get(Access)));
 }
 
+BasicBlock *takt_innermost_header(Analyses *A, BasicBlock *Block) {
+  Loop *L = A->Loops.getLoopFor(Block);
+  return L ? L->getHeader() : nullptr;
+}
+
+BasicBlock *takt_outer_header(Analyses *A, BasicBlock *Header) {
+  Loop *L = A->Loops.getLoopFor(Header)->getParentLoop();
+  return L ? L->getHeader() : nullptr;
+}
+
+bool takt_block_dominates(Analyses *A, BasicBlock *One, BasicBlock *Other) {
+  return A->Dominators.dominates(One, Other);
+}
+
+bool takt_scev_is_invariant(Analyses *A, const SCEV *S, BasicBlock *Header) {
+  return A->Evolution.isLoopInvariant(S, A->Loops.getLoopFor(Header));
+}
+
+bool takt_types_may_alias(Analyses *A, Instruction *One, Instruction *Other) {
+  SimpleAAQueryInfo Query(A->Aliases);
+  return A->TypeAliases.alias(MemoryLocation::get(One), MemoryLocation::get(Other), Query,
+                              nullptr) != AliasResult::NoAlias;
+}
+
 const SCEV *takt_scev_of(Analyses *A, Value *V) {
   return A->Evolution.isSCEVable(V->getType()) ? A->Evolution.getSCEV(V) : nullptr;
 }

@@ -14,6 +14,15 @@ unsafe extern "C" {
     fn takt_analyses_delete(analyses: Raw);
     fn takt_dominates(analyses: Raw, definition: LLVMValueRef, user: LLVMValueRef) -> bool;
     fn takt_may_touch(analyses: Raw, instruction: LLVMValueRef, access: LLVMValueRef) -> bool;
+    fn takt_innermost_header(analyses: Raw, block: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+    fn takt_outer_header(analyses: Raw, header: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+    fn takt_block_dominates(
+        analyses: Raw,
+        one: LLVMBasicBlockRef,
+        other: LLVMBasicBlockRef,
+    ) -> bool;
+    fn takt_types_may_alias(analyses: Raw, one: LLVMValueRef, other: LLVMValueRef) -> bool;
+    fn takt_scev_is_invariant(analyses: Raw, scev: Raw, header: LLVMBasicBlockRef) -> bool;
     fn takt_scev_of(analyses: Raw, value: LLVMValueRef) -> Raw;
     fn takt_scev_exit_count(
         analyses: Raw,
@@ -93,6 +102,24 @@ impl<'m> Analyses<'m> {
         unsafe { takt_may_touch(self.0, instruction.raw(), access.raw()) }
     }
 
+    pub fn block_dominates(&self, one: Block<'m>, other: Block<'m>) -> bool {
+        unsafe { takt_block_dominates(self.0, one.raw(), other.raw()) }
+    }
+
+    /// The headers of the loops around a block, from the innermost. Irreducible cycles are no loops.
+    pub fn headers_around(&self, block: Block<'m>) -> impl Iterator<Item = Block<'m>> {
+        let innermost = unsafe { Block::wrap_nullable(takt_innermost_header(self.0, block.raw())) };
+        std::iter::successors(innermost, |it| unsafe {
+            Block::wrap_nullable(takt_outer_header(self.0, it.raw()))
+        })
+    }
+
+    /// Whether the language lets two loads or stores, of any function, touch the same bytes.
+    pub fn types_may_alias(&self, one: Value<'m>, other: Value<'m>) -> bool {
+        assert!(one.address_operand().is_some() && other.address_operand().is_some());
+        unsafe { takt_types_may_alias(self.0, one.raw(), other.raw()) }
+    }
+
     /// For an integer or a pointer.
     pub fn scev(&self, value: Value<'m>) -> Option<Scev<'_, 'm>> {
         self.wrap(unsafe { takt_scev_of(self.0, value.raw()) })
@@ -125,6 +152,10 @@ impl Drop for Analyses<'_> {
 impl<'m> Scev<'_, 'm> {
     pub fn ty(self) -> Type<'m> {
         unsafe { Type::wrap(takt_scev_type(self.raw)) }
+    }
+
+    pub fn is_invariant(self, header: Block<'m>) -> bool {
+        unsafe { takt_scev_is_invariant(self.analyses.0, self.raw, header.raw()) }
     }
 
     /// `None` above 64 bits.

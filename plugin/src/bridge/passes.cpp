@@ -20,7 +20,7 @@ using takt::Text;
 
 namespace {
 
-enum class Stage : uint32_t { Start, LinkStart, OptimizerLast, CodeGeneration, Named };
+enum class Stage : uint32_t { Start, LinkStart, OptimizerEarly, OptimizerLast, CodeGeneration, Named };
 
 struct Invocation {
   Stage At;
@@ -178,6 +178,10 @@ void takt_register_passes(PassBuilder &Builder) {
         check(Rust.AllowsBeforeLink(text(Pass), &Allowed));
       return Allowed;
     });
+  Builder.registerOptimizerEarlyEPCallback(
+      [](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase) {
+        Passes.addPass(TaktPass(Stage::OptimizerEarly));
+      });
   Builder.registerOptimizerLastEPCallback(
       [Start](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase Phase) {
         TaktPass Last(Stage::OptimizerLast);

@@ -20,6 +20,8 @@ pub enum Stage {
     Start,
     /// Ahead of the optimisation of the merged module in full LTO.
     LinkStart,
+    /// After inlining and ahead of vectorisation, at every level.
+    OptimizerEarly,
     /// After the optimisation of a source file or of a ThinLTO module, at every level.
     OptimizerLast,
     /// Ahead of all code generation, in every host.

@@ -58,6 +58,12 @@ impl Instance {
     /// The plugin's code has filled the frame.
     pub unsafe fn enter<'a>(frame: *mut Frame) -> &'a mut Self {
         let (record, caller) = unsafe { (Record::of(&*(*frame).region), (*frame).caller) };
+        let region = unsafe { &*(*frame).region };
+        if region.is_recursive != 0 {
+            unsafe { &*region.gate }
+                .threshold
+                .store(u64::MAX, Ordering::Relaxed);
+        }
         let outer = swap_innermost(record.map_or(0, |it| it.number));
         let found = record.and_then(|it| it.with(|it| (it.path(caller, outer), it.pace)));
         let instance = Self {

@@ -161,18 +161,14 @@ impl<'m> Value<'m> {
     pub fn set_flag_metadata(self, kind: &str) {
         unsafe {
             let context = LLVMGetValueContext(self.instruction());
-            let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
+            let kind = self.metadata_kind(kind);
             let node = LLVMMDNodeInContext2(context, std::ptr::null_mut(), 0);
             LLVMSetMetadata(self.raw(), kind, LLVMMetadataAsValue(context, node));
         }
     }
 
     pub fn has_metadata(self, kind: &str) -> bool {
-        unsafe {
-            let context = LLVMGetValueContext(self.instruction());
-            let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
-            !LLVMGetMetadata(self.raw(), kind).is_null()
-        }
+        unsafe { !LLVMGetMetadata(self.instruction(), self.metadata_kind(kind)).is_null() }
     }
 
     /// The values of a phi, each with the block that it comes from.
@@ -299,7 +295,7 @@ impl<'m> Value<'m> {
 
     /// Replaces a call by one of `callee` with further arguments, keeping its attributes.
     pub fn extend_call(self, callee: Function<'m>, more: &[Self]) -> Self {
-        assert!(self.is(Opcode::Call));
+        assert!(self.is(Opcode::Call) || self.is(Opcode::Invoke));
         unsafe {
             Self::wrap(ffi::takt_extend_call(
                 self.raw(),
@@ -310,7 +306,7 @@ impl<'m> Value<'m> {
         }
     }
 
-    fn instruction(self) -> llvm_sys::prelude::LLVMValueRef {
+    pub(super) fn instruction(self) -> llvm_sys::prelude::LLVMValueRef {
         assert!(self.is_instruction());
         self.raw()
     }

@@ -124,10 +124,15 @@ const char *takt_inline(CallBase *Call, size_t *Length) {
   return Failure;
 }
 
-Value *takt_extend_call(CallInst *Old, Function *Callee, Value **More, size_t Count) {
+Value *takt_extend_call(CallBase *Old, Function *Callee, Value **More, size_t Count) {
   SmallVector<Value *> Arguments(Old->args());
   Arguments.append(More, More + Count);
-  CallInst *New = CallInst::Create(Callee, Arguments, "", Old->getIterator());
+  CallBase *New;
+  if (auto *Invoke = dyn_cast<InvokeInst>(Old))
+    New = InvokeInst::Create(Callee, Invoke->getNormalDest(), Invoke->getUnwindDest(), Arguments, "",
+                             Old->getIterator());
+  else
+    New = CallInst::Create(Callee, Arguments, "", Old->getIterator());
   New->setCallingConv(Callee->getCallingConv());
   New->setAttributes(Old->getAttributes().removeFnAttributes(Old->getContext()));
   New->setDebugLoc(Old->getDebugLoc());

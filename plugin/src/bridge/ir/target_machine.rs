@@ -28,10 +28,21 @@ impl<'m> TargetMachine<'m> {
 
     /// Runs function passes, written as for `opt -passes`.
     pub fn run_passes(self, function: Function<'m>, passes: &str) {
+        function.run_passes_for(self.0, passes);
+    }
+}
+
+impl Function<'_> {
+    /// As [`TargetMachine::run_passes`], with the costs of no particular target.
+    pub fn run_passes(self, passes: &str) {
+        self.run_passes_for(std::ptr::null_mut(), passes);
+    }
+
+    fn run_passes_for(self, machine: LLVMTargetMachineRef, passes: &str) {
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
             let error =
-                LLVMRunPassesOnFunction(function.raw(), c_string(passes).as_ptr(), self.0, options);
+                LLVMRunPassesOnFunction(self.raw(), c_string(passes).as_ptr(), machine, options);
             LLVMDisposePassBuilderOptions(options);
             if !error.is_null() {
                 let raw = LLVMGetErrorMessage(error);

@@ -1,0 +1,463 @@
+//! Which loops get a speculative version, and what goes into and out of them.
+
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
+
+use super::calls::{self, Callees, Kind, kind};
+use super::carried::{Carried, Carry};
+use super::emit::{self, Words};
+use super::nest::Loop;
+use super::{EXCLUDED, REQUESTED};
+use crate::bridge::analysis::Analyses;
+use crate::bridge::ir::{Block, Builder, Function, Opcode, Predicate, Value};
+use crate::error::line_near;
+
+/// Why a loop stays sequential.
+#[derive(Clone)]
+pub enum Refusal<'m> {
+    Because(&'static str),
+    Recurrence(Value<'m>),
+    Effect(Option<Value<'m>>),
+}
+
+impl<'m> Refusal<'m> {
+    pub fn remark(&self, nest: &Loop<'m>) {
+        let at = |it| line_near(it).map_or(String::new(), |it| format!(" at line {}", it.line()));
+        let reason = match *self {
+            Self::Because(reason) => reason.to_owned(),
+            Self::Recurrence(value) if value.is_instruction() => {
+                format!(
+                    "each iteration needs a value that the last one computes{}",
+                    at(value)
+                )
+            }
+            Self::Recurrence(_) => {
+                "each iteration needs a value that the last one computes".to_owned()
+            }
+            Self::Effect(Some(effect)) => {
+                let what = match (effect.callee(), effect.called()) {
+                    (Some(callee), _) => format!("the call of '{}'", callee.demangled_name()),
+                    (_, Some(called)) if called.as_assembly().is_some() => {
+                        "the assembly".to_owned()
+                    }
+                    (_, Some(_)) => "the call through a pointer".to_owned(),
+                    _ => "the volatile or atomic access".to_owned(),
+                };
+                format!(
+                    "every iteration has an effect that must run in order, such as {what}{}",
+                    at(effect)
+                )
+            }
+            Self::Effect(None) => "every iteration has an effect that must run in order".to_owned(),
+        };
+        nest.remark(true, &format!("loop not speculated: {reason}"));
+    }
+}
+
+/// What keeps every loop of a function sequential, and the function out of speculative code.
+pub fn obstacle<'m>(function: Function) -> Option<Refusal<'m>> {
+    let has_any = |names: &[&str]| names.iter().any(|it| function.has_attribute(it));
+    let triple = function.module().triple();
+    let is_supported = (triple.starts_with("x86_64") || triple.starts_with("aarch64-"))
+        && triple.ends_with("linux-gnu");
+    Some(Refusal::Because(if !is_supported {
+        "the runtime is only for x86-64 and AArch64 Linux"
+    } else if has_any(&["optnone", "naked"]) {
+        "its function is not optimised; build with -O2"
+    } else if has_any(&[
+        "sanitize_address",
+        "sanitize_thread",
+        "sanitize_memory",
+        "sanitize_hwaddress",
+    ]) {
+        "a sanitizer would see the helpers' accesses"
+    } else if has_any(&["presplitcoroutine"]) {
+        "it is in a coroutine"
+    } else {
+        return None;
+    }))
+}
+
+pub struct Candidate<'m> {
+    /// With the landing pads that it leaves to, since an exception cannot cross a return.
+    pub nest: Loop<'m>,
+    pub preheader: Block<'m>,
+    pub latch: Block<'m>,
+    pub carried: Carried<'m>,
+    /// How often the header runs unless the loop leaves early, if that is known on entry.
+    pub trips: Option<Value<'m>>,
+    /// An estimate for one iteration, if all take about as long.
+    pub instructions: Option<u64>,
+    pub is_recursive: bool,
+    pub has_inner_region: bool,
+    pub inputs: IndexSet<Value<'m>>,
+    /// The variables that live within one iteration, each followed by the addresses in it that are computed
+    /// outside the loop.
+    pub locals: Vec<Value<'m>>,
+    /// Their phis are the loop's results.
+    pub exits: IndexSet<Block<'m>>,
+}
+
+impl<'m> Candidate<'m> {
+    pub fn new(
+        nest: Loop<'m>,
+        analyses: &Analyses<'m>,
+        callees: &mut Callees<'m>,
+    ) -> Result<Self, Refusal<'m>> {
+        const MOST_INSTRUCTIONS: usize = 3000;
+        let refuse = |reason| Err(Refusal::Because(reason));
+        if nest.has_property(EXCLUDED) {
+            return refuse("it is marked '#pragma takt sequential'");
+        }
+        let instructions = Vec::from_iter(nest.instructions());
+        let is_bound = instructions.iter().any(|&it| kind(it) == Kind::FrameBound)
+            || nest.blocks.iter().any(|it| it.is_address_taken());
+        let (Some(preheader), Some(latch), false) = (nest.preheader(), nest.latch(), is_bound)
+        else {
+            return refuse("it has a computed goto, setjmp, or an array of variable length");
+        };
+        if instructions.len() > MOST_INSTRUCTIONS {
+            return refuse("it has more than 3,000 instructions");
+        }
+        let passable = calls::passable(
+            nest.header,
+            |it| nest.blocks.contains(&it),
+            |it| it == latch,
+            |it| callees.stops(it),
+        );
+        if passable.is_empty() {
+            let mut effects = instructions
+                .iter()
+                .copied()
+                .filter(|&it| callees.stops(it) && !it.is(Opcode::LandingPad));
+            return Err(Refusal::Effect(effects.next()));
+        }
+        let work = Work::of(&nest, &passable, analyses, callees);
+        let carried = Carried::of(&nest, latch, work.cost, callees)?;
+        if !nest.has_property(REQUESTED) {
+            work.check_promise(&nest, latch, &carried, analyses)?;
+        }
+        Ok(Self {
+            is_recursive: instructions.iter().any(|&it| callees.may_call_back(it)),
+            instructions: work.is_even.then_some(work.cost.max(1)),
+            nest,
+            preheader,
+            latch,
+            carried,
+            trips: None,
+            has_inner_region: false,
+            inputs: IndexSet::new(),
+            locals: Vec::new(),
+            exits: IndexSet::new(),
+        })
+    }
+
+    pub fn function(&self) -> Function<'m> {
+        self.nest.header.function()
+    }
+
+    pub fn count_trips(&mut self, analyses: &Analyses<'m>) {
+        /// No loop gets this far, and the gate's budget has room for it.
+        const MOST: u64 = 1 << 62;
+        let (end, builder) = (
+            self.preheader.terminator(),
+            emit::before(self.preheader.terminator()),
+        );
+        let repeats = analyses.exit_count(self.nest.header, self.latch);
+        let repeats =
+            repeats.filter(|it| it.range().is_some() && self.latch.terminator().is(Opcode::Br));
+        self.trips = repeats.and_then(|it| it.expand(end)).map(|mut repeats| {
+            // The loop may leave early, before anything would have used a count that is poison.
+            if self.nest.exits().any(|it| it.0 != self.latch) {
+                repeats = builder.freeze(repeats);
+            }
+            let repeats = builder.resize(repeats, builder.word(0).ty());
+            builder.add(
+                builder.apply("llvm.umin", &[repeats, builder.word(MOST)]),
+                builder.word(1),
+            )
+        });
+    }
+
+    /// Once nothing more is added to any loop.
+    pub fn find_boundary(&mut self) {
+        self.exits = self.nest.exits().map(|it| it.1).collect();
+        let is_carried = |it: &Value| it.is(Opcode::Phi) && it.block() == self.nest.header;
+        let results = self.exits.iter().flat_map(|it| it.phis());
+        let used =
+            self.nest
+                .instructions()
+                .chain(results)
+                .flat_map(|user| match is_carried(&user) {
+                    true => vec![crate::single_path::cfg::incoming_from(user, self.latch)],
+                    false => user.operands().collect(),
+                });
+        let mut inputs: IndexSet<_> = used
+            .filter(|&it| (it.is_instruction() || it.is_argument()) && !self.nest.contains(it))
+            .collect();
+        let variables =
+            IndexSet::<Value>::from_iter(inputs.iter().map(|it| it.underlying_object()));
+        self.locals = variables
+            .into_iter()
+            .filter_map(|it| self.as_local(it))
+            .flatten()
+            .collect();
+        inputs.retain(|it| !self.locals.contains(it));
+        self.inputs = inputs;
+    }
+
+    fn as_local(&self, variable: Value<'m>) -> Option<Vec<Value<'m>>> {
+        (variable.is(Opcode::Alloca) && calls::is_static(variable)).then_some(())?;
+        let (mut addresses, mut next, mut starts_inside) = (IndexSet::from([variable]), 0, false);
+        while let Some(&address) = addresses.get_index(next) {
+            for user in address.users() {
+                let is_fixed =
+                    || user.is(Opcode::Gep) && user.operands().skip(1).all(Value::is_constant);
+                match (user.intrinsic(), self.nest.contains(user)) {
+                    (Some("llvm.lifetime.start"), true) => starts_inside = true,
+                    (Some("llvm.lifetime.end"), _) => {}
+                    (_, false) if is_fixed() => _ = addresses.insert(user),
+                    // An address that is computed in the loop may be one of its results.
+                    (_, true)
+                        if user.ty().address_space().is_some()
+                            && user.called().is_none()
+                            && !user.is(Opcode::Load) =>
+                    {
+                        addresses.insert(user);
+                    }
+                    (_, is_inside) => is_inside.then_some(())?,
+                }
+            }
+            next += 1;
+        }
+        let is_carried = addresses
+            .iter()
+            .any(|it| it.is(Opcode::Phi) && it.block() == self.nest.header);
+        // Its address may have been stored, and be used on a way out, ahead of the end of its life.
+        let ends_inside =
+            |it: &Value| it.intrinsic() != Some("llvm.lifetime.end") || self.nest.contains(*it);
+        let is_stored = |it: &Value| {
+            it.users()
+                .iter()
+                .any(|user| user.is(Opcode::Store) && user.operand(0) == *it)
+        };
+        let is_passed = |it: &Value| {
+            it.users()
+                .iter()
+                .any(|user| user.called().is_some() && user.intrinsic().is_none())
+        };
+        let may_outlive = !variable.users().iter().all(ends_inside)
+            && addresses
+                .iter()
+                .any(|it| is_stored(it) || is_passed(it) && self.has_work_after_exit(variable));
+        (starts_inside && !is_carried && !may_outlive).then(|| {
+            addresses
+                .into_iter()
+                .filter(|&it| !self.nest.contains(it))
+                .collect()
+        })
+    }
+
+    /// Whether anything but hints lies between an exit and the end of the variable's life there.
+    fn has_work_after_exit(&self, variable: Value<'m>) -> bool {
+        let mut ends = variable
+            .users()
+            .into_iter()
+            .filter(|&it| !self.nest.contains(it) && it.intrinsic().is_some());
+        ends.any(|end| {
+            let mut earlier = end
+                .block()
+                .instructions()
+                .into_iter()
+                .take_while(|&it| it != end);
+            !self.exits.contains(&end.block())
+                || earlier.any(|it| kind(it) != Kind::Hint && !it.is(Opcode::Phi))
+        })
+    }
+
+    /// Takes in the blocks of another loop's dispatch, if that loop is inside this one.
+    pub fn adopt(&mut self, inner: &Self, added: &[Block<'m>]) {
+        if self.nest.blocks.contains(&inner.nest.header) {
+            self.nest.blocks.extend(added);
+            self.has_inner_region = true;
+        }
+    }
+
+    pub fn results(&self) -> Vec<Value<'m>> {
+        self.exits.iter().flat_map(|it| it.phis()).collect()
+    }
+}
+
+/// What a helper would do in one iteration.
+struct Work {
+    cost: u64,
+    is_even: bool,
+}
+
+fn constant_trips<'m>(header: Block<'m>, analyses: &Analyses<'m>) -> Option<u64> {
+    let mut latches = header
+        .predecessors()
+        .into_iter()
+        .filter(|&it| analyses.block_dominates(header, it));
+    let repeats = analyses
+        .exit_count(header, latches.next()?)?
+        .leaf()?
+        .as_unsigned()?;
+    u64::try_from(repeats).ok()?.checked_add(1)
+}
+
+impl Work {
+    fn of<'m>(
+        nest: &Loop<'m>,
+        blocks: &IndexSet<Block<'m>>,
+        analyses: &Analyses<'m>,
+        callees: &mut Callees<'m>,
+    ) -> Self {
+        const USUAL_TRIPS: u64 = 8;
+        let mut work = Self {
+            cost: 0,
+            is_even: true,
+        };
+        for &block in blocks {
+            let mut cost: u64 = block
+                .instructions()
+                .into_iter()
+                .map(|it| callees.cost(it))
+                .sum();
+            work.is_even &= block
+                .instructions()
+                .into_iter()
+                .all(|it| callees.is_even(it));
+            for header in analyses
+                .headers_around(block)
+                .take_while(|&it| it != nest.header)
+            {
+                let trips = constant_trips(header, analyses);
+                work.is_even &= trips.is_some();
+                cost = cost
+                    .saturating_mul(trips.unwrap_or(USUAL_TRIPS))
+                    .min(1 << 40);
+            }
+            work.cost += cost;
+        }
+        work
+    }
+
+    /// Every region costs code, so those that could hardly gain are left out.
+    fn check_promise<'m>(
+        &self,
+        nest: &Loop<'m>,
+        latch: Block<'m>,
+        carried: &Carried<'m>,
+        analyses: &Analyses<'m>,
+    ) -> Result<(), Refusal<'m>> {
+        /// About ten microseconds.
+        const LEAST_INSTANCE: u64 = 50_000;
+        /// Guessing, or doing without a count, needs a body that hides the cost of a block's check.
+        const LEAST_UNCERTAIN: u64 = 16;
+        let refuse = |reason| Err(Refusal::Because(reason));
+        let most = analyses
+            .max_exit_count(nest.header, latch)
+            .and_then(|it| it.range());
+        let trips = most.map_or(u64::MAX, |it| it.unsigned_max.saturating_add(1));
+        if trips < 4 || self.is_even && trips.saturating_mul(self.cost) < LEAST_INSTANCE {
+            return refuse("it is too short to gain; '#pragma takt speculate' overrides this");
+        }
+        let is_counted = analyses.exit_count(nest.header, latch).is_some();
+        if (!is_counted || !carried.is_certain()) && self.cost < LEAST_UNCERTAIN {
+            return refuse(
+                "its body is too light to gain; '#pragma takt speculate' overrides this",
+            );
+        }
+        let is_steady = |it| matches!(it, Carry::Scouted);
+        if carried.count(is_steady) == 0 || carried.count(|it| it == Carry::Kept) > 3 {
+            return refuse(
+                "its iterations seem to depend on each other; '#pragma takt speculate' overrides this",
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Makes each landing pad that a candidate leaves to a part of it, with an ordinary exit after it.
+pub fn take_in_landing_pads(candidates: &mut [Candidate]) {
+    let mut rests = HashMap::new();
+    let exits = candidates
+        .iter()
+        .flat_map(|it| it.nest.exits())
+        .map(|it| it.1);
+    for pad in IndexSet::<Block>::from_iter(exits.filter(|it| it.start().is(Opcode::LandingPad))) {
+        rests.insert(pad, split_landing_pad(pad));
+    }
+    for candidate in candidates {
+        let inside = Vec::from_iter(
+            candidate
+                .nest
+                .blocks
+                .iter()
+                .filter_map(|it| rests.get(it).copied()),
+        );
+        let pads = Vec::from_iter(
+            candidate
+                .nest
+                .exits()
+                .map(|it| it.1)
+                .filter(|it| rests.contains_key(it)),
+        );
+        candidate.nest.blocks.extend(inside.into_iter().chain(pads));
+        candidate.preheader = *rests
+            .get(&candidate.preheader)
+            .unwrap_or(&candidate.preheader);
+        candidate.latch = *rests.get(&candidate.latch).unwrap_or(&candidate.latch);
+    }
+}
+
+/// Each function numbers the types that it catches in its own way, so the pad passes on its clause's position.
+fn split_landing_pad(pad: Block) -> Block {
+    let landing = pad.start();
+    let rest = pad.split_at(landing.next().expect("a landing pad is no terminator"));
+    for value in pad.phis().into_iter().chain([landing]) {
+        let start = rest.start();
+        let phi = Builder::before(rest.first().expect("it has a terminator")).phi(value.ty());
+        let (mut sent, mut received) = (value, phi);
+        if value == landing {
+            received = renumber(&emit::before(start), phi, landing, false);
+        }
+        value.replace_uses_with(received);
+        if value == landing {
+            sent = renumber(&emit::before(pad.terminator()), landing, landing, true);
+        }
+        phi.add_incoming(sent, pad);
+    }
+    rest
+}
+
+fn renumber<'m>(
+    builder: &Builder<'m>,
+    pair: Value<'m>,
+    landing: Value<'m>,
+    to_position: bool,
+) -> Value<'m> {
+    let selector = builder.extract(pair, 1);
+    let caught = (1..)
+        .zip(landing.operands())
+        .filter(|it| it.1.ty().address_space().is_some());
+    let renumbered = caught.fold(selector, |otherwise, (position, clause)| {
+        let (number, position) = (
+            builder.apply("llvm.eh.typeid.for", &[clause]),
+            selector.ty().constant(position),
+        );
+        let (from, to) = if to_position {
+            (number, position)
+        } else {
+            (position, number)
+        };
+        builder.select(
+            builder.compare(Predicate::Eq, selector, from),
+            to,
+            otherwise,
+        )
+    });
+    builder.insert(pair, renumbered, 1)
+}

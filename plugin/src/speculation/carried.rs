@@ -1,0 +1,277 @@
+//! How a helper deals with each value that one iteration hands to the next.
+
+use indexmap::IndexSet;
+use takt_region::Operation;
+
+use super::calls::{Callees, Kind, kind};
+use super::candidate::Refusal;
+use super::nest::Loop;
+use crate::bridge::ir::{Block, Opcode, Value};
+use crate::single_path::cfg::incoming_from;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Carry {
+    /// A scout computes it ahead, as for a counter, a list or a generator.
+    Scouted,
+    /// Each block starts from the identity.
+    Reduced(Reduction),
+    /// Nothing else depends on it, so the lead computes it in order, from a tape of its operands.
+    Deferred,
+    /// It is guessed not to change.
+    Kept,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reduction {
+    Integer(Operation),
+    Product,
+    FloatSum,
+    FloatProduct,
+}
+
+pub struct Carried<'m> {
+    pub phis: Vec<(Value<'m>, Carry)>,
+    /// The instructions of the scout, each after its operands.
+    pub scouted: IndexSet<Value<'m>>,
+    pub reducing: Vec<Value<'m>>,
+    /// With their phis.
+    pub deferred: IndexSet<Value<'m>>,
+}
+
+/// What an instruction does to those of its operands for which `is_partial` holds.
+pub fn reduction<'m>(
+    instruction: Value<'m>,
+    is_partial: impl Fn(Value<'m>) -> bool,
+) -> Option<Reduction> {
+    use {Opcode::*, Operation as O};
+    let mut partial = (0..)
+        .zip(instruction.operands())
+        .filter(|it| is_partial(it.1));
+    let (position, _) = partial.next().filter(|_| partial.next().is_none())?;
+    let is_scalar = instruction.ty().bits().is_some_and(|it| it <= 128);
+    let integer = |operation| is_scalar.then_some(Reduction::Integer(operation));
+    let float = |reduction| instruction.may_reassociate().then_some(reduction);
+    match (instruction.opcode()?, instruction.intrinsic(), position) {
+        (Add, ..) | (Sub, _, 0) => integer(O::Add),
+        (And, ..) => integer(O::And),
+        (Or, ..) => integer(O::Or),
+        (Xor, ..) => integer(O::Xor),
+        (Mul, ..) => is_scalar.then_some(Reduction::Product),
+        (_, Some("llvm.umin"), _) => integer(O::UnsignedMin),
+        (_, Some("llvm.umax"), _) => integer(O::UnsignedMax),
+        (_, Some("llvm.smin"), _) => integer(O::SignedMin),
+        (_, Some("llvm.smax"), _) => integer(O::SignedMax),
+        (FAdd, ..) | (FSub, _, 0) | (_, Some("llvm.fmuladd"), 2) => float(Reduction::FloatSum),
+        (FMul, ..) => float(Reduction::FloatProduct),
+        _ => None,
+    }
+}
+
+/// The values that a phi or a `select` chooses from.
+fn choices(value: Value) -> Option<Vec<Value>> {
+    match value.opcode()? {
+        Opcode::Phi => Some(value.operands().collect()),
+        Opcode::Select => Some(value.operands().skip(1).collect()),
+        _ => None,
+    }
+}
+
+/// It gives the same result wherever it runs, or else faults.
+fn only_computes(instruction: Value) -> bool {
+    kind(instruction) == Kind::Harmless
+        && !instruction.ty().is_void()
+        && !instruction.may_write_memory()
+        && (instruction.called().is_none() || instruction.intrinsic().is_some())
+}
+
+struct Search<'a, 'm> {
+    nest: &'a Loop<'m>,
+    latch: Block<'m>,
+}
+
+impl<'m> Search<'_, 'm> {
+    fn is_carried(&self, value: Value<'m>) -> bool {
+        value.is(Opcode::Phi) && value.block() == self.nest.header
+    }
+
+    /// The phi and all in the loop that depends on it, if that only computes.
+    fn dependents(&self, phi: Value<'m>) -> Option<IndexSet<Value<'m>>> {
+        const MOST: usize = 200;
+        let (mut found, mut next) = (IndexSet::from([phi]), 0);
+        while let Some(&value) = found.get_index(next) {
+            (only_computes(value) && next < MOST).then_some(())?;
+            found.extend(
+                value
+                    .users()
+                    .into_iter()
+                    .filter(|&it| self.nest.contains(it)),
+            );
+            next += 1;
+        }
+        Some(found)
+    }
+
+    fn reduction(&self, phi: Value<'m>, members: &IndexSet<Value<'m>>) -> Option<Reduction> {
+        let mut reductions = Vec::new();
+        for &member in members.iter().skip(1) {
+            let is_condition = member.is(Opcode::Select) && members.contains(&member.operand(0));
+            (!self.is_carried(member) && !is_condition).then_some(())?;
+            match choices(member) {
+                Some(choices) => choices
+                    .iter()
+                    .all(|it| members.contains(it))
+                    .then_some(())?,
+                None => reductions.push(reduction(member, |it| members.contains(&it))?),
+            }
+        }
+        let first = *reductions
+            .first()
+            .filter(|_| members.contains(&incoming_from(phi, self.latch)))?;
+        reductions.iter().all(|&it| it == first).then_some(first)
+    }
+
+    /// Adds what `value` is computed from, if all of that runs in every iteration.
+    fn slice(&self, value: Value<'m>, found: &mut IndexSet<Value<'m>>, depth: usize) -> Option<()> {
+        const DEEPEST: usize = 200;
+        if !self.nest.contains(value) || found.contains(&value) {
+            return Some(());
+        }
+        if !self.is_carried(value) {
+            let is_load = value.is(Opcode::Load) && kind(value) == Kind::Access;
+            (depth < DEEPEST && !value.is(Opcode::Phi) && (is_load || only_computes(value)))
+                .then_some(())?;
+            value
+                .operands()
+                .try_for_each(|it| self.slice(it, found, depth + 1))?;
+        }
+        found.insert(value);
+        Some(())
+    }
+
+    /// The phi, the others that it needs, and the instructions that advance them.
+    fn recurrence(&self, phi: Value<'m>) -> Option<IndexSet<Value<'m>>> {
+        let (mut found, mut next) = (IndexSet::from([phi]), 0);
+        while let Some(&value) = found.get_index(next) {
+            if self.is_carried(value) {
+                self.slice(incoming_from(value, self.latch), &mut found, 0)?;
+            }
+            next += 1;
+        }
+        Some(found)
+    }
+
+    fn may_stay(&self, phi: Value<'m>) -> bool {
+        let (mut found, mut next) = (IndexSet::from([incoming_from(phi, self.latch)]), 0);
+        while let Some(&value) = found.get_index(next) {
+            let is_extreme = value
+                .intrinsic()
+                .is_some_and(|it| it.contains("min") || it.contains("max"));
+            if self.nest.contains(value) && !self.is_carried(value) {
+                found.extend(if is_extreme {
+                    value.arguments()
+                } else {
+                    choices(value).unwrap_or_default()
+                });
+            }
+            next += 1;
+        }
+        found.contains(&phi)
+    }
+}
+
+impl<'m> Carried<'m> {
+    /// `work` is the cost of an iteration. What must run in order may be only a small part of it.
+    pub fn of(
+        nest: &Loop<'m>,
+        latch: Block<'m>,
+        work: u64,
+        callees: &mut Callees<'m>,
+    ) -> Result<Self, Refusal<'m>> {
+        let search = Search { nest, latch };
+        let mut carried = Self {
+            phis: Vec::new(),
+            scouted: IndexSet::new(),
+            reducing: Vec::new(),
+            deferred: IndexSet::new(),
+        };
+        let mut cost =
+            |members: &IndexSet<Value<'m>>| members.iter().map(|&it| callees.cost(it)).sum::<u64>();
+        for phi in nest.header.phis() {
+            let dependents = search.dependents(phi);
+            let reduction = dependents.as_ref().and_then(|it| search.reduction(phi, it));
+            let recurrence = search.recurrence(phi);
+            let is_counter = recurrence.as_ref().is_some_and(|it| is_counter(it, nest));
+            let recurrence = recurrence.filter(|it| is_counter || 3 * cost(it) <= work);
+            let deferred = dependents.as_ref().filter(|it| 3 * (cost(it) + 2) <= work);
+            let carry = match (reduction, deferred, recurrence) {
+                (Some(reduction), ..) => {
+                    carried.reducing.extend(dependents.into_iter().flatten());
+                    Carry::Reduced(reduction)
+                }
+                (None, Some(members), _) if !is_counter => {
+                    carried.deferred.extend(members);
+                    Carry::Deferred
+                }
+                (.., Some(members)) => {
+                    carried.scouted.extend(members);
+                    Carry::Scouted
+                }
+                _ if search.may_stay(phi) => Carry::Kept,
+                _ => return Err(Refusal::Recurrence(incoming_from(phi, latch))),
+            };
+            carried.phis.push((phi, carry));
+        }
+        for (phi, carry) in &mut carried.phis {
+            if carried.deferred.contains(phi) {
+                *carry = Carry::Deferred;
+            } else if carried.scouted.contains(phi) {
+                *carry = Carry::Scouted;
+            }
+        }
+        // A scouted phi may need one that was deferred. The scout then guesses both.
+        if let Some(&shared) = carried
+            .scouted
+            .iter()
+            .find(|it| carried.deferred.contains(*it))
+        {
+            return Err(Refusal::Recurrence(shared));
+        }
+        Ok(carried)
+    }
+
+    /// The condition of the latch's exit, if the scout can compute that too, with what that adds to it.
+    pub fn scouted_exit(
+        &self,
+        nest: &Loop<'m>,
+        latch: Block<'m>,
+    ) -> Option<(Value<'m>, IndexSet<Value<'m>>)> {
+        let test = latch
+            .terminator()
+            .condition()
+            .filter(|_| latch.terminator().is(Opcode::Br))?;
+        let (search, mut all) = (Search { nest, latch }, self.scouted.clone());
+        search.slice(test, &mut all, 0)?;
+        let added = &all[self.scouted.len()..];
+        (added.len() <= 3 && !added.iter().any(|&it| search.is_carried(it))).then_some((test, all))
+    }
+
+    pub fn count(&self, is_wanted: impl Fn(Carry) -> bool) -> usize {
+        self.phis.iter().filter(|it| is_wanted(it.1)).count()
+    }
+
+    /// Whether the state of any iteration is known for sure on entry.
+    pub fn is_certain(&self) -> bool {
+        self.count(|it| matches!(it, Carry::Deferred | Carry::Kept)) == 0
+            && !self.scouted.iter().any(|it| it.is(Opcode::Load))
+    }
+}
+
+/// It steps by the same amount in each iteration, so a scout jumps ahead at once.
+fn is_counter<'m>(recurrence: &IndexSet<Value<'m>>, nest: &Loop<'m>) -> bool {
+    use Opcode::*;
+    recurrence.iter().all(|it| {
+        let varying = it.operands().filter(|&it| nest.contains(it)).count();
+        it.is(Phi)
+            || varying == 1 && matches!(it.opcode(), Some(Add | Sub | Gep | ZExt | SExt | Trunc))
+    })
+}

@@ -1,0 +1,295 @@
+//! Finds the accesses that one check can cover, and the outermost place for that check.
+//!
+//! A *cluster* is accesses at constant distances from each other. If its address steps evenly through the loops
+//! around it, the range that it sweeps is computed ahead of them.
+
+use std::collections::HashMap;
+
+use super::emit::{self, Words};
+use super::groups::{Access, Strategy};
+use super::nest::Loop;
+use crate::bridge::analysis::{Analyses, Scev};
+use crate::bridge::ir::{Block, Builder, Function, Opcode, Predicate, Value};
+
+pub struct Cluster<'m> {
+    /// Each with its distance from the first, in the order of their blocks.
+    pub members: Vec<(Access<'m>, i64)>,
+    /// What they cover, from the first's address.
+    pub low: i64,
+    pub high: i64,
+    pub swept: Option<Swept<'m>>,
+}
+
+/// The addresses that a cluster touches after `place`, until control is there again.
+#[derive(Clone, Copy)]
+pub struct Swept<'m> {
+    pub place: Value<'m>,
+    pub low: Value<'m>,
+    pub high: Value<'m>,
+}
+
+/// How far a range may be from what is really touched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    /// It may have gaps.
+    Hull,
+    /// All of it will be copied.
+    Dense,
+    /// It may be for a loop that does not run.
+    Bound,
+}
+
+pub struct Sweeper<'m> {
+    pub analyses: Analyses<'m>,
+    loops: HashMap<Block<'m>, Loop<'m>>,
+}
+
+/// An address as a start, and a step and a count of steps for each loop.
+pub struct Sweep<'a, 'm> {
+    pub start: Scev<'a, 'm>,
+    pub steps: Vec<[Scev<'a, 'm>; 2]>,
+    /// The preheader of the outermost of those loops.
+    pub block: Block<'m>,
+}
+
+impl<'m> Sweeper<'m> {
+    pub fn of(function: Function<'m>) -> Self {
+        let analyses = Analyses::of(function);
+        let loops = Loop::all(function, &analyses)
+            .into_iter()
+            .map(|it| (it.header, it))
+            .collect();
+        Self { analyses, loops }
+    }
+
+    pub fn loops(&self) -> impl Iterator<Item = &Loop<'m>> {
+        self.loops.values()
+    }
+
+    /// For loads and stores. The code for the ranges is added, but no block.
+    pub fn clusters(
+        &self,
+        accesses: &[Access<'m>],
+        fit: impl Fn(Strategy) -> Fit,
+    ) -> Vec<Cluster<'m>> {
+        let mut clusters = self.gather(accesses);
+        for cluster in &mut clusters {
+            let (first, width) = (cluster.members[0].0, (cluster.high - cluster.low) as u64);
+            let sweep = self.sweep(first, width, fit(first.strategy), None);
+            cluster.swept = sweep
+                .filter(|it| it.block != first.instruction.block())
+                .and_then(|it| it.expand(cluster));
+        }
+        clusters
+    }
+
+    pub fn gather(&self, accesses: &[Access<'m>]) -> Vec<Cluster<'m>> {
+        /// What lies between two members is copied too.
+        const FARTHEST: i64 = 128;
+        let (mut clusters, mut open) = (Vec::<Cluster>::new(), HashMap::<_, Vec<usize>>::new());
+        for &access in accesses {
+            let size = access.size().expect("a load or a store") as i64;
+            let distance = |cluster: &Cluster<'m>| {
+                let [ours, theirs] =
+                    [access, cluster.members[0].0].map(|it| self.analyses.scev(it.address()));
+                ours?
+                    .distance_from(theirs?)
+                    .filter(|&it| (cluster.low - FARTHEST..=cluster.high + FARTHEST).contains(&it))
+            };
+            let near = open
+                .entry((access.instruction.block(), access.strategy))
+                .or_default();
+            match near
+                .iter()
+                .rev()
+                .take(16)
+                .find_map(|&it| Some((it, distance(&clusters[it])?)))
+            {
+                Some((index, distance)) => {
+                    let cluster = &mut clusters[index];
+                    (cluster.low, cluster.high) =
+                        (cluster.low.min(distance), cluster.high.max(distance + size));
+                    cluster.members.push((access, distance));
+                }
+                None => {
+                    near.push(clusters.len());
+                    clusters.push(Cluster {
+                        members: vec![(access, 0)],
+                        low: 0,
+                        high: size,
+                        swept: None,
+                    });
+                }
+            }
+        }
+        clusters
+    }
+
+    /// The back edges that a loop takes, or at most if it is the outermost, unless the block is given up.
+    pub fn repeats(&self, nest: &Loop<'m>) -> Option<Scev<'_, 'm>> {
+        let latch = nest.latch()?;
+        let is_early =
+            |(from, to): (Block, Block)| from != latch && !to.terminator().is(Opcode::Unreachable);
+        (nest.depth == 1 && self.is_counted_block(nest) || !nest.exits().any(is_early))
+            .then_some(())?;
+        self.analyses
+            .exit_count(nest.header, latch)
+            .filter(|it| it.range().is_some())
+    }
+
+    /// Whether it is the loop over a block's iterations, and not one in a callee.
+    fn is_counted_block(&self, nest: &Loop<'m>) -> bool {
+        let count = nest.header.function().parameters()[0];
+        let test = nest.latch().and_then(|it| it.terminator().condition());
+        test.is_some_and(|it| it.is(Opcode::ICmp) && it.operands().any(|it| it == count))
+    }
+
+    /// Goes out through as many loops as it can, but not through the one at `stop`.
+    pub fn sweep(
+        &self,
+        access: Access<'m>,
+        width: u64,
+        fit: Fit,
+        stop: Option<Block<'m>>,
+    ) -> Option<Sweep<'_, 'm>> {
+        const LINE: u64 = 64;
+        let block = access.instruction.block();
+        let (mut sweep, mut width) = (
+            Sweep {
+                start: self.analyses.scev(access.address())?,
+                steps: Vec::new(),
+                block,
+            },
+            Some(width),
+        );
+        for header in self
+            .analyses
+            .headers_around(block)
+            .take_while(|&it| Some(it) != stop)
+        {
+            let nest = &self.loops[&header];
+            let (Some(preheader), Some(latch)) = (nest.preheader(), nest.latch()) else {
+                break;
+            };
+            let may_skip = fit == Fit::Bound && (sweep.block != block || !access.is_write);
+            let is_sure = may_skip || self.analyses.block_dominates(sweep.block, latch);
+            if !is_sure
+                || !sweep
+                    .steps
+                    .iter()
+                    .flatten()
+                    .all(|it| it.is_invariant(header))
+            {
+                break;
+            }
+            if !sweep.start.is_invariant(header) {
+                let parts = (sweep.start.recurrence_header() == Some(header))
+                    .then(|| sweep.start.operands());
+                let (Some(&[start, step]), Some(repeats)) = (parts.as_deref(), self.repeats(nest))
+                else {
+                    break;
+                };
+                let constant = |it: Scev| {
+                    it.leaf()?
+                        .as_signed()
+                        .map(|it| it.unsigned_abs().min(1 << 30) as u64)
+                };
+                if fit == Fit::Dense
+                    && constant(step).is_none_or(|it| it > LINE.max(2 * width.unwrap_or(0)))
+                {
+                    break;
+                }
+                width = width.and_then(|it| Some(it + constant(step)? * constant(repeats)?));
+                sweep.start = start;
+                sweep.steps.push([step, repeats]);
+            }
+            sweep.block = preheader;
+        }
+        Some(sweep)
+    }
+}
+
+impl<'m> Sweep<'_, 'm> {
+    pub fn expand(&self, cluster: &Cluster<'m>) -> Option<Swept<'m>> {
+        let place = self.block.terminator();
+        self.expand_from(self.start, place, [cluster.low, cluster.high])
+    }
+
+    /// Any count that would overflow makes the range wider than memory.
+    pub fn expand_from(
+        &self,
+        start: Scev<'_, 'm>,
+        place: Value<'m>,
+        [low, high]: [i64; 2],
+    ) -> Option<Swept<'m>> {
+        const ALL_MEMORY: u64 = 1 << 57;
+        let builder = emit::before(place);
+        let start = builder.freeze(builder.number_of(start.expand(place)?));
+        let [mut low, mut high] = [low, high].map(|it| builder.add(start, builder.word(it as u64)));
+        for [step, repeats] in &self.steps {
+            let (step, repeats) = (
+                step.expand(place)?,
+                builder.resize(repeats.expand(place)?, start.ty()),
+            );
+            let reach = match step.as_signed().map(|it| it.unsigned_abs().max(1) as u64) {
+                Some(size) => {
+                    let repeats = builder.apply(
+                        "llvm.umin",
+                        &[repeats, builder.word(ALL_MEMORY.div_ceil(size))],
+                    );
+                    builder.binary(Opcode::Mul, repeats, builder.word(size))
+                }
+                None => {
+                    let size = builder.apply("llvm.abs", &[step, builder.module().boolean(false)]);
+                    let product = builder.apply("llvm.umul.with.overflow", &[size, repeats]);
+                    let reach = builder.select(
+                        builder.extract(product, 1),
+                        start.ty().all_ones(),
+                        builder.extract(product, 0),
+                    );
+                    builder.apply("llvm.umin", &[reach, builder.word(ALL_MEMORY)])
+                }
+            };
+            let descends = builder.compare(Predicate::Slt, step, step.ty().zero());
+            low = builder.apply(
+                "llvm.usub.sat",
+                &[low, builder.select(descends, reach, builder.word(0))],
+            );
+            high = builder.add(high, builder.select(descends, builder.word(0), reach));
+        }
+        Some(Swept { place, low, high })
+    }
+}
+
+impl<'m> Cluster<'m> {
+    pub fn first(&self) -> Access<'m> {
+        self.members[0].0
+    }
+
+    /// Where its check goes, the first address, and the number of bytes. Without a sweep, the members' addresses
+    /// are rewritten to be the very ones that are checked.
+    pub fn range(&self) -> (Value<'m>, Value<'m>, Value<'m>) {
+        if let Some(Swept { place, low, high }) = self.swept {
+            return (place, low, emit::before(place).subtract(high, low));
+        }
+        let (place, builder) = (
+            self.first().instruction,
+            emit::before(self.first().instruction),
+        );
+        let address = builder.freeze(self.first().address());
+        for (member, distance) in &self.members {
+            member
+                .instruction
+                .set_operand(member.operand, builder.field(address, *distance as usize));
+        }
+        (
+            place,
+            self.lowest(&builder, address),
+            builder.word((self.high - self.low) as u64),
+        )
+    }
+
+    pub fn lowest(&self, builder: &Builder<'m>, first: Value<'m>) -> Value<'m> {
+        builder.add(builder.number_of(first), builder.word(self.low as u64))
+    }
+}

@@ -1,0 +1,124 @@
+//! Keeps the range of addresses that a group touches, in registers until its function returns.
+
+use std::mem::offset_of;
+
+use indexmap::IndexMap;
+use takt_region::{Context, Hull};
+
+use super::calls::{self, Extent};
+use super::closure;
+use super::clusters::Cluster;
+use super::emit::{self, Words};
+use super::groups::Access;
+use crate::bridge::ir::{Builder, Function, Value};
+
+pub struct Hulls<'m> {
+    function: Function<'m>,
+    /// For a group and a size, the lowest and the highest address at which that many bytes start.
+    variables: IndexMap<(usize, u64), [Value<'m>; 2]>,
+}
+
+/// The bytes that a call reads or writes through the access's pointer, at most.
+pub fn call_size<'m>(builder: &Builder<'m>, access: &Access<'m>) -> Value<'m> {
+    let (module, arguments, word) = (
+        builder.module(),
+        access.instruction.arguments(),
+        builder.word(0).ty(),
+    );
+    let count = || builder.resize(arguments[arguments.len().min(3) - 1], word);
+    let measure = |name, arguments: &[Value<'m>]| {
+        let ty = word.function(&Vec::from_iter(arguments.iter().map(|it| it.ty())));
+        builder.add(
+            builder.call_as(ty, module.declare(name, ty).value(), arguments),
+            builder.word(1),
+        )
+    };
+    match access.extent() {
+        None | Some(Extent::Counted) => count(),
+        Some(Extent::Terminated) => measure("strlen", &[access.address()]),
+        Some(Extent::Either) => measure("strnlen", &[access.address(), count()]),
+    }
+}
+
+impl<'m> Hulls<'m> {
+    pub fn new(function: Function<'m>) -> Self {
+        Self {
+            function,
+            variables: IndexMap::new(),
+        }
+    }
+
+    fn add(&mut self, builder: &Builder<'m>, group: usize, ends: [Value<'m>; 2], size: u64) {
+        let variables = self.variables.entry((group, size)).or_insert_with(|| {
+            let builder = emit::before(self.function.entry().start());
+            [Hull::EMPTY.low, Hull::EMPTY.high].map(|initial| {
+                let variable = builder.alloca(ends[0].ty());
+                builder.store(builder.word(initial), variable);
+                variable
+            })
+        });
+        for ((variable, end), extreme) in variables.iter().zip(ends).zip(["llvm.umin", "llvm.umax"])
+        {
+            builder.store(
+                builder.apply(extreme, &[builder.load(end.ty(), *variable), end]),
+                *variable,
+            );
+        }
+    }
+
+    pub fn add_cluster(&mut self, group: usize, cluster: &Cluster<'m>) {
+        if let Some(swept) = cluster.swept {
+            return self.add(
+                &emit::before(swept.place),
+                group,
+                [swept.low, swept.high],
+                0,
+            );
+        }
+        let builder = emit::before(cluster.first().instruction);
+        let low = cluster.lowest(&builder, cluster.first().address());
+        self.add(
+            &builder,
+            group,
+            [low; 2],
+            (cluster.high - cluster.low) as u64,
+        );
+    }
+
+    pub fn add_call(&mut self, group: usize, access: &Access<'m>) {
+        let builder = emit::before(access.instruction);
+        let low = builder.number_of(access.address());
+        let high = builder.apply("llvm.uadd.sat", &[low, call_size(&builder, access)]);
+        self.add(&builder, group, [low, high], 0);
+    }
+
+    /// Joins the ranges into those of the context, at each return.
+    pub fn finish(self) {
+        let context = closure::context(self.function);
+        for block in self
+            .function
+            .blocks()
+            .into_iter()
+            .filter(|&it| calls::returns(it))
+        {
+            let builder = emit::before(block.terminator());
+            for (&(group, size), &[low, high]) in &self.variables {
+                let ends = [
+                    (low, offset_of!(Hull, low), "llvm.umin", 0),
+                    (high, offset_of!(Hull, high), "llvm.umax", size),
+                ];
+                for (variable, field, extreme, size) in ends {
+                    let field = offset_of!(Context, hulls) + group * size_of::<Hull>() + field;
+                    let old = builder.get_word(context, field);
+                    let ours = builder.add(builder.load(old.ty(), variable), builder.word(size));
+                    let store = builder.set(context, field, builder.apply(extreme, &[old, ours]));
+                    [old, store]
+                        .iter()
+                        .for_each(|it| it.set_alias_class("hull"));
+                }
+            }
+        }
+        self.function
+            .promote(&Vec::from_iter(self.variables.into_values().flatten()));
+    }
+}

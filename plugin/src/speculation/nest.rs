@@ -1,0 +1,99 @@
+//! A function's natural loops.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::bridge::analysis::Analyses;
+use crate::bridge::ir::{Block, Function, Location, Value};
+use crate::error::line_near;
+use crate::single_path::cfg::Blocks;
+
+#[derive(Clone)]
+pub struct Loop<'m> {
+    pub header: Block<'m>,
+    /// In layout order. Those of inner loops are included.
+    pub blocks: IndexSet<Block<'m>>,
+    /// An outermost loop has 1.
+    pub depth: usize,
+}
+
+pub fn has_cycle(function: Function) -> bool {
+    let graph = Blocks::of(function).graph();
+    !graph.cycles_among(graph.nodes()).is_empty()
+}
+
+impl<'m> Loop<'m> {
+    /// Outer loops come first.
+    pub fn all(function: Function<'m>, analyses: &Analyses<'m>) -> Vec<Self> {
+        let mut loops = IndexMap::<Block, Self>::new();
+        for block in function.blocks() {
+            let headers = Vec::from_iter(analyses.headers_around(block));
+            for (depth, &header) in (1..).zip(headers.iter().rev()) {
+                let fresh = || Self {
+                    header,
+                    blocks: IndexSet::new(),
+                    depth,
+                };
+                loops
+                    .entry(header)
+                    .or_insert_with(fresh)
+                    .blocks
+                    .insert(block);
+            }
+        }
+        loops.into_values().collect()
+    }
+
+    pub fn contains(&self, value: Value<'m>) -> bool {
+        value.is_instruction() && self.blocks.contains(&value.block())
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = Value<'m>> {
+        self.blocks.iter().flat_map(|it| it.instructions())
+    }
+
+    fn ways_to_header(&self, from_inside: bool) -> Vec<Block<'m>> {
+        let mut ways = self.header.predecessors();
+        ways.retain(|it| self.blocks.contains(it) == from_inside);
+        ways
+    }
+
+    /// The only block outside that leads to the header, if it leads nowhere else.
+    pub fn preheader(&self) -> Option<Block<'m>> {
+        let [only] = self.ways_to_header(false).try_into().ok()?;
+        Some(only).filter(|it| it.successors().len() == 1)
+    }
+
+    pub fn latch(&self) -> Option<Block<'m>> {
+        self.ways_to_header(true)
+            .try_into()
+            .ok()
+            .map(|[only]: [Block; 1]| only)
+    }
+
+    /// The edges that leave it.
+    pub fn exits(&self) -> impl Iterator<Item = (Block<'m>, Block<'m>)> {
+        let edges = self
+            .blocks
+            .iter()
+            .flat_map(|&from| from.successors().into_iter().map(move |to| (from, to)));
+        edges.filter(|it| !self.blocks.contains(&it.1))
+    }
+
+    pub fn has_property(&self, name: &str) -> bool {
+        self.ways_to_header(true)
+            .iter()
+            .any(|it| it.terminator().has_loop_property(name))
+    }
+
+    pub fn location(&self) -> Option<Location<'m>> {
+        let stated = self
+            .ways_to_header(true)
+            .iter()
+            .find_map(|it| it.terminator().loop_location());
+        stated.or_else(|| line_near(self.header.start()))
+    }
+
+    pub fn remark(&self, is_missed: bool, message: &str) {
+        self.header.remark(self.location(), is_missed, message);
+    }
+}
