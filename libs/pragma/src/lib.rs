@@ -1,4 +1,4 @@
-//! The grammar of the pragmas that state flow facts: TACLeBench's, and `#pragma takt`.
+//! The grammar of the pragmas: TACLeBench's flow facts, and `#pragma takt`.
 //!
 //! The preprocessor has done the lexing, so a pragma's text is its tokens with spaces between
 //! them. Keywords match in any letter case. Where a pragma may stand is not a matter of grammar;
@@ -10,6 +10,8 @@ use thiserror::Error;
 
 /// Counts stay below this, so that sums of a few of them fit 32 bits.
 pub const LIMIT: u32 = 1 << 30;
+
+const TAKT_WORDS: &str = "one of three words after 'takt'";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pragma {
@@ -28,6 +30,10 @@ pub enum Pragma {
     },
     /// The greatest number of nested activations of the enclosing function.
     Depth(u32),
+    /// Makes a loop a candidate for running on several cores.
+    Speculate,
+    /// Keeps a loop from being one.
+    Sequential,
 }
 
 /// A multiple of how often a marked statement or a function runs.
@@ -43,7 +49,10 @@ pub enum Kind {
     EntryPoint,
     Marker,
     FlowRestriction,
+    /// `takt depth`, or `takt` with a word that is none of ours.
     Takt,
+    Speculate,
+    Sequential,
 }
 
 /// What a pragma belongs to.
@@ -59,7 +68,7 @@ pub enum Place {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
-#[error("malformed pragma: {fault}; write '#pragma {}'", kind.form())]
+#[error("malformed pragma: {fault}; write {}", self.advice())]
 pub struct Malformed {
     kind: Kind,
     fault: Fault,
@@ -88,6 +97,23 @@ enum Fault {
     ZeroDepth,
 }
 
+impl Malformed {
+    fn advice(&self) -> String {
+        let written = |kind: Kind| format!("'#pragma {}'", kind.form());
+        match self.fault {
+            Fault::Missing(TAKT_WORDS)
+            | Fault::Unexpected {
+                expected: TAKT_WORDS,
+                ..
+            } => {
+                let [a, b, c] = [Kind::Takt, Kind::Speculate, Kind::Sequential].map(written);
+                format!("{a}, {b} or {c}")
+            }
+            _ => written(self.kind),
+        }
+    }
+}
+
 impl Fault {
     fn expected(expected: &'static str, found: Option<&&str>) -> Self {
         found.map_or(Self::Missing(expected), |found| Self::Unexpected {
@@ -105,27 +131,34 @@ impl Pragma {
             Self::Marker(_) => Kind::Marker,
             Self::FlowRestriction { .. } => Kind::FlowRestriction,
             Self::Depth(_) => Kind::Takt,
+            Self::Speculate => Kind::Speculate,
+            Self::Sequential => Kind::Sequential,
         }
     }
 }
 
 impl Kind {
-    /// The kind of the pragma that starts with this word, if it is one of ours.
-    pub fn named(word: &str) -> Option<Self> {
-        Some(match word.to_ascii_lowercase().as_str() {
+    /// The kind of the pragma that starts with this text, if it is one of ours.
+    pub fn named(text: &str) -> Option<Self> {
+        let mut words = text.split_whitespace().map(str::to_ascii_lowercase);
+        Some(match words.next()?.as_str() {
             // A part of TACLeBench writes the plural.
             "loopbound" | "loopbounds" => Self::LoopBound,
             "entrypoint" => Self::EntryPoint,
             "marker" => Self::Marker,
             "flowrestriction" => Self::FlowRestriction,
-            "takt" => Self::Takt,
+            "takt" => match words.next().as_deref() {
+                Some("speculate") => Self::Speculate,
+                Some("sequential") => Self::Sequential,
+                _ => Self::Takt,
+            },
             _ => return None,
         })
     }
 
     pub fn place(self) -> Place {
         match self {
-            Self::LoopBound => Place::Loop,
+            Self::LoopBound | Self::Speculate | Self::Sequential => Place::Loop,
             Self::EntryPoint => Place::Anywhere,
             Self::Marker => Place::Statement,
             Self::FlowRestriction | Self::Takt => Place::Function,
@@ -152,6 +185,8 @@ impl Kind {
             Self::Marker => "marker NAME",
             Self::FlowRestriction => "flowrestriction A*NAME <= B*NAME",
             Self::Takt => "takt depth N",
+            Self::Speculate => "takt speculate",
+            Self::Sequential => "takt sequential",
         }
     }
 }
@@ -179,14 +214,15 @@ pub fn is_spelled_alike(a: &str, b: &str) -> bool {
 /// `None` for a pragma that is not ours.
 pub fn parse(text: &str) -> Option<Result<Pragma, Malformed>> {
     let tokens: Vec<&str> = text.split_whitespace().collect();
-    let (first, rest) = tokens.split_first()?;
-    let kind = Kind::named(first)?;
+    let (kind, rest) = (Kind::named(text)?, &tokens[1..]);
     let parsed = match kind {
         Kind::LoopBound => loop_bound(rest),
         Kind::EntryPoint => end(rest).map(|()| Pragma::EntryPoint),
         Kind::Marker => name(rest).map(Pragma::Marker),
         Kind::FlowRestriction => flow_restriction(rest),
         Kind::Takt => depth(rest),
+        Kind::Speculate => end(&rest[1..]).map(|()| Pragma::Speculate),
+        Kind::Sequential => end(&rest[1..]).map(|()| Pragma::Sequential),
     };
     Some(parsed.map_err(|fault| Malformed { kind, fault }))
 }
@@ -210,7 +246,8 @@ fn find_max(tokens: &[&str]) -> Option<usize> {
 }
 
 fn depth(tokens: &[&str]) -> Result<Pragma, Fault> {
-    match count(after_keyword(tokens, "'depth'")?)? {
+    let count_tokens = after_keyword(tokens, "'depth'");
+    match count(count_tokens.map_err(|_| Fault::expected(TAKT_WORDS, tokens.first()))?)? {
         0 => Err(Fault::ZeroDepth),
         depth => Ok(Pragma::Depth(depth)),
     }

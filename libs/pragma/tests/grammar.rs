@@ -59,6 +59,8 @@ fn a_fault_is_named() {
         ("flowrestriction 1 * f < 2 * g", "expected '<='"),
         ("takt depth 0", "at least 1"),
         ("takt deep 3", "write '#pragma takt depth N'"),
+        ("takt", "'#pragma takt speculate' or"),
+        ("takt Sequential 4", "'4'; write '#pragma takt sequential'"),
     ] {
         let message = parse(text).expect("ours").expect_err(text).to_string();
         assert!(message.contains(fault), "{text}: {message}");

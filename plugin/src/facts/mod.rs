@@ -5,6 +5,7 @@
 //! the plugin reads through this module alone. [`relax`] leaves in code that holds no promise
 //! only what the timing analysis needs, and nothing on a target that it does not cover.
 
+pub mod candidacy;
 mod deadline;
 mod flow;
 mod hold;
@@ -27,6 +28,7 @@ use takt_record::Source;
 use crate::bridge::clang::Annotation;
 use crate::bridge::ir::{Function, Module, Value};
 use crate::error::Error;
+use crate::options;
 use crate::target::is_avr;
 
 /// The builtin that carries the front end's notes.
@@ -48,9 +50,12 @@ pub fn import<'m>(
     flow::import(module, &pragmas);
     deadline::import(module, &annotations)?;
     loop_bound::import(module);
+    // The profile names each loop's line.
+    let speculates = candidacy::import(module)? || options::speculate();
     public::import(module, before_lto);
     timed::import(module, &annotations, before_lto);
     if !before_lto
+        && !speculates
         && !has_flow_facts(module)
         && !timed::has_marks(module)
         && !module.functions().into_iter().any(is_single_path)

@@ -26,6 +26,12 @@ pub enum Note {
     LoopEntry { serial: u32 },
     /// At the start of a loop's body.
     LoopBody { serial: u32, max: u32 },
+    /// Before the loop or at the start of its body, for `takt speculate` and `takt sequential`.
+    Candidacy {
+        serial: u32,
+        is_wanted: bool,
+        is_in_body: bool,
+    },
 }
 
 impl Note {
@@ -57,6 +63,13 @@ impl Note {
                 serial: number,
                 max,
             },
+            ("entry" | "body", pragma @ (Pragma::Speculate | Pragma::Sequential)) => {
+                Self::Candidacy {
+                    serial: number,
+                    is_wanted: pragma == Pragma::Speculate,
+                    is_in_body: role == "body",
+                }
+            }
             _ => return None,
         })
     }

@@ -36,6 +36,7 @@ mod values;
 use crate::bridge::ir::{Function, Module};
 use crate::bridge::passes::Context;
 use crate::error::Error;
+use crate::facts::candidacy::{EXCLUDED, REQUESTED};
 use crate::options;
 use calls::Callees;
 use candidate::{Candidate, Refusal};
@@ -44,10 +45,6 @@ use dispatch::Parts;
 use groups::Plan;
 use nest::Loop;
 use values::Layout;
-
-/// The loop properties that the pragmas leave.
-const REQUESTED: &str = "takt.speculate";
-const EXCLUDED: &str = "takt.sequential";
 
 /// On a function that has been through this pass, or that it made. ThinLTO would run it again.
 const DONE: &str = "takt-speculated";

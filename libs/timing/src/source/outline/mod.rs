@@ -376,7 +376,7 @@ impl<'a> Parser<'a> {
     fn pragmas(&self, range: Range<usize>, kind: Kind) -> impl Iterator<Item = usize> {
         range.filter(move |&at| {
             let token = &self.tokens[at];
-            token.is_pragma && token.text.split(' ').next().and_then(Kind::named) == Some(kind)
+            token.is_pragma && Kind::named(&token.text) == Some(kind)
         })
     }
 
