@@ -1,6 +1,7 @@
 //! One execution of a loop, as a series of *stretches* that the policy makes sequential or parallel.
 
 use core::ffi::c_int;
+use core::mem;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use takt_region::{Failure, Frame, Region};
@@ -39,7 +40,10 @@ struct Current {
     started: u64,
     first: u64,
     saved: u64,
+    /// What is not yet in the region's totals: these blocks, and all since this iteration and time.
     tally: Tally,
+    reported: (u64, u64),
+    has_reported_blocks: bool,
     /// What the lead ran itself.
     own_time: u64,
     own_iterations: u64,
@@ -106,6 +110,10 @@ impl Instance {
         }
         self.account(self.granted, now);
         let leading = self.lead(errno, now);
+        // A signal, a jump or `exit` may keep the instance from ever ending.
+        if !settings::get().profile.bytes().is_empty() {
+            self.report(now);
+        }
         unsafe { (*self.frame).is_leading = leading.is_some().into() };
         self.granted = leading
             .unwrap_or_else(|| self.slice(now))
@@ -152,7 +160,7 @@ impl Instance {
     fn phase(&mut self) -> Option<Lead> {
         let lead = pool::led_by_this_thread()
             .filter(|it| self.phase != 0 && it.task().number == self.phase);
-        if lead.is_none() && core::mem::take(&mut self.phase) != 0 {
+        if lead.is_none() && mem::take(&mut self.phase) != 0 {
             let region = self.region();
             if let (Some(current), Some(pace)) = (&mut self.current, &mut self.pace) {
                 current.tally.fail(Failure::Effect);
@@ -234,12 +242,28 @@ impl Instance {
             first: self.done,
             saved: SAVED.load(Ordering::Relaxed),
             tally: Tally::default(),
+            reported: (self.done, now),
+            has_reported_blocks: false,
             own_time: 0,
             own_iterations: 0,
         });
     }
 
+    fn report(&mut self, now: u64) {
+        let (Some(record), Some(current)) = (self.record, &mut self.current) else {
+            return;
+        };
+        record.with(|findings| {
+            let (first, started) = mem::replace(&mut current.reported, (self.done, now));
+            let (mode, tally) = (current.stretch.mode, mem::take(&mut current.tally));
+            current.has_reported_blocks |= tally.blocks() != 0;
+            let totals = &mut findings.paths[self.path].totals;
+            totals.add_stretch(mode, self.done - first, now - started, &tally);
+        });
+    }
+
     fn observe(&mut self, now: u64) {
+        self.report(now);
         let (Some(record), Some(current), Some(pace)) =
             (self.record, self.current.take(), self.pace)
         else {
@@ -258,9 +282,6 @@ impl Instance {
         }
         record.with(|findings| {
             findings.pace = pace;
-            findings.paths[self.path]
-                .totals
-                .add_stretch(mode, iterations, time, &current.tally);
             findings.selector.observe(
                 self.path,
                 &Observation {
@@ -335,8 +356,8 @@ impl Instance {
 impl Current {
     /// A parallel stretch says nothing before some of its blocks have come back.
     fn is_over(&self, now: u64, is_leading: bool) -> bool {
-        let is_awaited =
-            self.stretch.mode == Mode::Parallel && is_leading && self.tally.blocks() == 0;
+        let has_blocks = self.has_reported_blocks || self.tally.blocks() != 0;
+        let is_awaited = self.stretch.mode == Mode::Parallel && is_leading && !has_blocks;
         now - self.started >= self.stretch.time && !is_awaited
     }
 }
