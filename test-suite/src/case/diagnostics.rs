@@ -36,13 +36,14 @@ impl Severity {
         Ok(expected)
     }
 
-    /// Each must be at a line of the case.
+    /// Each must be at a line of the case, but for the remarks on its headers.
     pub fn printed<'a>(&self, printed: &'a str, case: &str) -> Result<Vec<Diagnostic<'a>>> {
         let label = format!("{}: ", self.0);
         let found = printed.lines().filter_map(|it| it.split_once(&label));
         // clang quotes source lines after a bar.
         found
             .filter(|(place, _)| !place.contains(" | "))
+            .filter(|(place, _)| self.0 != REMARK.0 || !place.contains(".h:"))
             .map(|(place, message)| {
                 // Debug information makes a path relative to the working directory.
                 let mut parts = place.split(':');
