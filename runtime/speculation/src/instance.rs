@@ -186,7 +186,7 @@ impl Instance {
         let is_wanted = current.stretch.mode == Mode::Parallel;
         if lead.is_none() {
             (is_wanted && remaining > 2 && !FloatState::current().traps()).then_some(())?;
-            lead = Lead::acquire(now);
+            lead = Lead::acquire(self.frame, now);
         }
         let (frame, tally) = (unsafe { &*self.frame }, &mut current.tally);
         let mut leading = Leading {

@@ -4,6 +4,8 @@ use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use core::{mem, ptr};
 
+use takt_region::Frame;
+
 use crate::cores::{self, Affinity};
 use crate::cpu::Guard;
 use crate::helper::{Apart, Helper, SLOTS};
@@ -34,6 +36,8 @@ struct Owned {
     /// When the cores were last counted.
     counted: u64,
     active: usize,
+    /// The address of the frame that the phase is for.
+    frame: usize,
     process: libc::pid_t,
     /// What the lead's mask was, if the program's signals are held back.
     mask: Option<libc::sigset_t>,
@@ -126,8 +130,16 @@ impl Lead {
     }
 
     /// Starts a phase, unless there is one or no helper can be had.
-    pub fn acquire(now: u64) -> Option<Self> {
+    pub fn acquire(frame: *const Frame, now: u64) -> Option<Self> {
+        // A signal's handler may have jumped out of a phase. A new frame in the place of the old one proves that.
+        if let Some(mut earlier) = led_by_this_thread()
+            && earlier.owned().frame.abs_diff(frame.addr()) < size_of::<Frame>()
+            && !earlier.guard().is_armed()
+        {
+            earlier.release();
+        }
         let mut lead = Self::claim()?;
+        lead.owned().frame = frame.addr();
         if lead.owned().process == 0 {
             lead.owned().process = unsafe { libc::getpid() };
             unsafe { libc::pthread_atfork(None, None, Some(forget_threads)) };
