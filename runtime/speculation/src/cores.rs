@@ -2,7 +2,8 @@
 
 use core::mem;
 
-use crate::os::{self, Text, read};
+use crate::file::read;
+use crate::os::{self, Text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Affinity([u64; 16]);

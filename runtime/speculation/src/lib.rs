@@ -13,6 +13,7 @@
 
 mod cores;
 mod cpu;
+mod file;
 mod helper;
 mod instance;
 mod job;

@@ -82,19 +82,6 @@ pub fn wait_until(longest: u64, mut is_done: impl FnMut() -> bool) -> bool {
     true
 }
 
-/// Empty if the file cannot be read.
-pub fn read(path: *const libc::c_char, buffer: &mut [u8]) -> &[u8] {
-    unsafe {
-        let file = libc::open(path, libc::O_RDONLY | libc::O_CLOEXEC);
-        if file < 0 {
-            return &[];
-        }
-        let length = libc::read(file, buffer.as_mut_ptr().cast(), buffer.len());
-        libc::close(file);
-        &buffer[..length.max(0) as usize]
-    }
-}
-
 /// Writes one line to standard error.
 pub fn complain(parts: &[&[u8]]) {
     let mut line = Text::<512>::new();
@@ -103,7 +90,7 @@ pub fn complain(parts: &[&[u8]]) {
         .iter()
         .for_each(|part| line.push(&part[..part.len().min(200)]));
     line.push(b"\n");
-    unsafe { libc::write(2, line.bytes().as_ptr().cast(), line.bytes().len()) };
+    crate::file::STDERR.write(line.bytes());
 }
 
 /// A C string that drops what does not fit.

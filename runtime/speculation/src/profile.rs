@@ -3,11 +3,12 @@
 //! Libraries may hold their own copies of the runtime, which cannot see each other. So a copy that finds a
 //! profile of this very process adds its regions to it.
 
-use core::ffi::{CStr, c_int};
+use core::ffi::CStr;
 use core::mem;
 
 use takt_region::Failure;
 
+use crate::file::{self, File};
 use crate::os::{self, Text};
 use crate::policy::Mode;
 use crate::record::{Findings, Record, Totals};
@@ -42,7 +43,7 @@ fn heading() -> Text<128> {
     /// Of `/proc/self/stat`, counted from the bracket that ends the program's name.
     const BIRTH_FIELD: usize = 20;
     let (mut heading, mut buffer) = (Text::new(), [0; 1024]);
-    let status = os::read(c"/proc/self/stat".as_ptr(), &mut buffer);
+    let status = file::read(c"/proc/self/stat".as_ptr(), &mut buffer);
     let fields = status.rsplit(|&it| it == b')').next().unwrap_or_default();
     heading.push(b"{\"format\": ");
     heading.push_number(FORMAT);
@@ -60,60 +61,47 @@ fn heading() -> Text<128> {
 }
 
 fn append_to(path: &Path) -> Option<()> {
-    let file = Some(unsafe { libc::open(path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC) })
-        .filter(|&it| it >= 0)?;
-    let (mut out, mut buffer, mut previous) = (Output::to(file), [0u8; 1024], 0);
-    while let length @ 1.. = unsafe { libc::read(file, buffer.as_mut_ptr().cast(), buffer.len()) } {
-        for &byte in buffer.iter().take(length as usize) {
+    let file = File::open(path.as_ptr(), libc::O_RDWR)?;
+    let (mut out, mut buffer, mut previous) = (Output::to(file), [0; 1024], 0);
+    while let bytes @ [_, ..] = file.read(&mut buffer) {
+        for &byte in bytes {
             out.earlier_regions +=
                 u64::from([mem::replace(&mut previous, byte), byte] == REGION_START);
         }
     }
-    unsafe { libc::lseek(file, -(END.len() as libc::off_t), libc::SEEK_END) };
+    file.go_back_from_end(END.len());
     out.is_first = out.earlier_regions == 0;
     out.regions();
     out.close().then_some(())
 }
 
-fn is_open_as(descriptor: c_int, file: &libc::stat) -> bool {
-    let mut open: libc::stat = unsafe { mem::zeroed() };
-    let is_open = unsafe { libc::fstat(descriptor, &mut open) } == 0;
-    is_open && (open.st_dev, open.st_ino) == (file.st_dev, file.st_ino)
-}
-
 /// A file appears whole, by a rename. A device or a link is written through.
 fn write_to(path: &Path) -> Option<()> {
-    let mut found: libc::stat = unsafe { mem::zeroed() };
-    let is_direct = unsafe { libc::lstat(path.as_ptr(), &mut found) } == 0
-        && found.st_mode & libc::S_IFMT != libc::S_IFREG;
+    let is_plain = |it: &libc::stat| it.st_mode & libc::S_IFMT == libc::S_IFREG;
+    let is_direct =
+        file::status(path.as_ptr(), libc::AT_SYMLINK_NOFOLLOW).is_some_and(|it| !is_plain(&it));
     // Reading a device or a pipe could wait for ever.
-    let is_file = unsafe { libc::stat(path.as_ptr(), &mut found) } == 0
-        && found.st_mode & libc::S_IFMT == libc::S_IFREG;
-    let stream = [1, 2]
-        .into_iter()
-        .find(|&it| is_file && is_open_as(it, &found));
+    let found = file::status(path.as_ptr(), 0).filter(is_plain);
+    let identity = |it: Option<libc::stat>| it.map(|it| (it.st_dev, it.st_ino));
+    let is_behind = |stream: &File| {
+        is_direct && found.is_some() && identity(stream.status()) == identity(found)
+    };
+    let stream = [file::STDOUT, file::STDERR].into_iter().find(is_behind);
     let heading = heading();
-    if is_file
+    if found.is_some()
         && stream.is_none()
-        && os::read(path.as_ptr(), &mut [0; 128]).starts_with(heading.bytes())
+        && file::read(path.as_ptr(), &mut [0; 128]).starts_with(heading.bytes())
     {
         return append_to(path);
     }
-    let (mut draft, mut flags) = (
-        *path,
-        libc::O_WRONLY | libc::O_CREAT | libc::O_CLOEXEC | libc::O_TRUNC,
-    );
+    let (mut draft, mut flags) = (*path, libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC);
     if !is_direct {
         draft.push(b".");
         draft.push_number(os::now());
         flags |= libc::O_EXCL;
     }
-    let file = match stream.filter(|_| is_direct) {
-        // To open `/dev/stdout` again would cut off what the program has written there.
-        Some(stream) => unsafe { libc::dup(stream) },
-        None => unsafe { libc::open(draft.as_ptr(), flags, 0o666) },
-    };
-    (file >= 0).then_some(())?;
+    // To open `/dev/stdout` again would cut off what the program has written there.
+    let file = stream.map_or_else(|| File::open(draft.as_ptr(), flags), File::duplicate)?;
     let mut out = Output::to(file);
     out.profile(heading.bytes());
     let is_written = out.close();
@@ -123,12 +111,12 @@ fn write_to(path: &Path) -> Option<()> {
     if is_written && unsafe { libc::rename(draft.as_ptr(), path.as_ptr()) } == 0 {
         return Some(());
     }
-    os::keeping_errno(|_| unsafe { libc::unlink(draft.as_ptr()) });
+    os::keeping_errno(|_| file::remove(draft.as_ptr()));
     None
 }
 
 struct Output {
-    file: c_int,
+    file: File,
     pending: Text<8192>,
     has_failed: bool,
     /// Nothing has been written in the innermost object or array.
@@ -146,7 +134,7 @@ fn mode_name(mode: Option<Mode>) -> &'static [u8] {
 }
 
 impl Output {
-    fn to(file: c_int) -> Self {
+    fn to(file: File) -> Self {
         Self {
             file,
             pending: Text::new(),
@@ -159,17 +147,11 @@ impl Output {
     /// Says whether all was written.
     fn close(&mut self) -> bool {
         self.flush();
-        let is_closed = unsafe { libc::close(self.file) } == 0;
-        is_closed && !self.has_failed
+        self.file.close() && !self.has_failed
     }
 
     fn flush(&mut self) {
-        let mut bytes = self.pending.bytes();
-        while !bytes.is_empty() && !self.has_failed {
-            let written = unsafe { libc::write(self.file, bytes.as_ptr().cast(), bytes.len()) };
-            self.has_failed = written <= 0;
-            bytes = &bytes[written.max(0) as usize..];
-        }
+        self.has_failed = self.has_failed || !self.file.write(self.pending.bytes());
         self.pending.truncate(0);
     }
 
