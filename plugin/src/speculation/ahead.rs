@@ -30,55 +30,90 @@ pub fn build_fast<'m>(
     layout: &Layout<'m>,
 ) -> Option<Fast<'m>> {
     let (copy, accesses) = prepare(closure, plan, "fast");
-    let fit = |strategy| match strategy {
-        Strategy::Group(group) if plan.groups[group].role != Role::Ranged => Fit::Dense,
-        _ => Fit::Hull,
-    };
-    let mut rewriter = Rewriter::new(copy.functions[0], plan, &accesses, fit);
-    let appended = rewriter.choose_appended();
+    let is_ranged = |group: usize| plan.groups[group].role == Role::Ranged;
+    let mut rewriters = Vec::from_iter(copy.functions.iter().map(|&function| {
+        // A callee's window may be moved by a call of that callee.
+        let copies = if function == copy.functions[0] {
+            Fit::Dense
+        } else {
+            Fit::Exact
+        };
+        let fit = |strategy| match strategy {
+            Strategy::Group(group) if !is_ranged(group) => copies,
+            _ => Fit::Hull,
+        };
+        Rewriter::new(function, plan, &accesses, fit)
+    }));
+    let appended = choose_appended(plan, &rewriters);
     let is_copied = |it: &Access| {
         it.group()
-            .is_some_and(|it| plan.groups[it].role != Role::Ranged && appended & 1 << it == 0)
+            .is_some_and(|it| !is_ranged(it) && appended & 1 << it == 0)
     };
-    let sites = rewriter
-        .clusters
-        .iter()
-        .map(Cluster::first)
-        .chain(rewriter.calls.iter().copied());
-    if sites.filter(is_copied).count() > MOST_WINDOWS {
+    let mut windows = 0;
+    for rewriter in &mut rewriters {
+        rewriter.windows = windows;
+        let sites = rewriter
+            .clusters
+            .iter()
+            .map(Cluster::first)
+            .chain(rewriter.calls.iter().copied());
+        windows += sites.filter(is_copied).count();
+    }
+    if windows > MOST_WINDOWS {
         copy.erase();
         return None;
     }
-    for access in accesses.iter().filter(|it| it.size().is_some()) {
-        // Shared memory is never written, so loops over it can be vectorised without a check.
-        match access.strategy {
-            Strategy::Local => {}
-            _ => access.instruction.set_alias_class(if is_copied(access) {
-                "copy"
-            } else {
-                "shared"
-            }),
-        }
+    // Shared memory is never written, so loops over it can be vectorised without a check.
+    for access in accesses
+        .iter()
+        .filter(|it| it.size().is_some() && it.strategy != Strategy::Local)
+    {
+        access
+            .instruction
+            .set_alias_class(if is_copied(access) { "copy" } else { "shared" });
     }
-    for cluster in std::mem::take(&mut rewriter.clusters) {
-        match cluster.first().group().map(|it| (it, plan.groups[it].role)) {
-            None => confine(&cluster),
-            Some((group, Role::Ranged)) => rewriter.hulls.add_cluster(group, &cluster),
-            Some((group, _)) if appended & 1 << group != 0 => rewriter.append(group, &cluster),
-            Some((group, Role::Reduced(content))) => {
-                rewriter.through_window(group, content, &cluster)
+    for mut rewriter in rewriters {
+        for cluster in std::mem::take(&mut rewriter.clusters) {
+            match cluster.first().group().map(|it| (it, plan.groups[it].role)) {
+                None => confine(&cluster),
+                Some((group, Role::Ranged)) => rewriter.hulls.add_cluster(group, &cluster),
+                Some((group, _)) if appended & 1 << group != 0 => rewriter.append(group, &cluster),
+                Some((group, Role::Reduced(content))) => {
+                    rewriter.through_window(group, content, &cluster)
+                }
+                Some((group, _)) => rewriter.through_window(group, Content::COPY, &cluster),
             }
-            Some((group, _)) => rewriter.through_window(group, Content::COPY, &cluster),
         }
+        for access in std::mem::take(&mut rewriter.calls) {
+            rewriter.rewrite_call(&access);
+        }
+        rewriter.finish();
     }
-    for access in std::mem::take(&mut rewriter.calls) {
-        rewriter.rewrite_call(&access);
-    }
-    rewriter.finish();
     Some(Fast {
         function: layout.wrap(copy.functions[0], "fast", Saved::Guesses),
         appended,
     })
+}
+
+/// Scattered stores of single numbers are cheaper to list than to keep copies for.
+fn choose_appended(plan: &Plan, rewriters: &[Rewriter]) -> u64 {
+    use TypeKind::*;
+    let is_number = |it: &Access| {
+        let ty = it.instruction.accessed_type().map(|it| it.kind());
+        matches!(
+            ty,
+            Some(Int(8 | 16 | 32 | 64) | Float | Double | Pointer { .. })
+        )
+    };
+    let is_scattered = |&group: &usize| {
+        let mut own = plan.accesses.iter().filter(|it| it.group() == Some(group));
+        let mut clusters = rewriters.iter().flat_map(|it| &it.clusters);
+        own.all(|it| it.is_write && is_number(it))
+            && clusters.any(|it| it.first().group() == Some(group) && it.swept.is_none())
+    };
+    (0..plan.groups.len())
+        .filter(is_scattered)
+        .fold(0, |set, group| set | 1 << group)
 }
 
 /// As a fallback it is kept small.
@@ -90,15 +125,13 @@ pub fn build_careful<'m>(
 ) -> Function<'m> {
     let (copy, accesses) = prepare(closure, plan, "careful");
     for &function in &copy.functions {
-        let mut own = accesses.clone();
-        own.retain(|it| it.instruction.block().function() == function);
         let is_buffered = |it: &Access| {
             it.group()
                 .is_some_and(|it| plan.groups[it].role != Role::Ranged)
         };
-        let (buffered, direct): (Vec<_>, Vec<_>) = own
-            .iter()
-            .partition(|it| is_buffered(it) && it.size().is_some());
+        let own = accesses.iter().filter(|it| it.function() == function);
+        let (buffered, direct): (Vec<_>, Vec<_>) =
+            own.partition(|it| is_buffered(it) && it.size().is_some());
         let mut rewriter = Rewriter::new(function, plan, &direct, |_| Fit::Hull);
         for cluster in std::mem::take(&mut rewriter.clusters) {
             match cluster.first().group() {
@@ -229,12 +262,13 @@ impl<'a, 'm> Rewriter<'a, 'm> {
         fit: impl Fn(Strategy) -> Fit,
     ) -> Self {
         let needs_check = |it: &&Access| match it.strategy {
+            _ if it.function() != function => false,
             Strategy::Proved => false,
             Strategy::Local => {
                 it.is_write
-                    && !it
-                        .size()
-                        .is_some_and(|size| locals::is_in_bounds(it.address(), size))
+                    && !it.size().is_some_and(|size| {
+                        locals::is_in_bounds(function.module(), it.address(), size)
+                    })
             }
             Strategy::Group(_) => true,
         };
@@ -260,36 +294,6 @@ impl<'a, 'm> Rewriter<'a, 'm> {
         tape::write_notes(self.function, self.context);
         locals::move_to_own_stack(self.function);
         self.function.remove_unreachable_blocks();
-    }
-
-    /// Scattered stores of single numbers are cheaper to list than to keep copies for.
-    fn choose_appended(&self) -> u64 {
-        let is_number = |it: &Access| {
-            let ty = it.instruction.accessed_type().map(|it| it.kind());
-            matches!(
-                ty,
-                Some(
-                    TypeKind::Int(8 | 16 | 32 | 64)
-                        | TypeKind::Float
-                        | TypeKind::Double
-                        | TypeKind::Pointer { .. }
-                )
-            )
-        };
-        let groups =
-            (0..self.plan.groups.len()).filter(|&it| self.plan.groups[it].role == Role::WriteOnly);
-        let is_scattered = |&group: &usize| {
-            let mut clusters = self
-                .clusters
-                .iter()
-                .filter(|it| it.first().group() == Some(group));
-            !self.calls.iter().any(|it| it.group() == Some(group))
-                && clusters.clone().any(|it| it.swept.is_none())
-                && clusters.all(|it| it.members.iter().all(|it| is_number(&it.0)))
-        };
-        groups
-            .filter(is_scattered)
-            .fold(0, |set, group| set | 1 << group)
     }
 
     fn append(&mut self, group: usize, cluster: &Cluster<'m>) {

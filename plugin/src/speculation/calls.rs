@@ -127,17 +127,42 @@ fn call(call: Value) -> Kind {
     }
 }
 
+/// Functions of libm that touch only `errno`, though LLVM does not say so.
+const MATH: &[&str] = &[
+    "erfc",
+    "tgamma",
+    "lround",
+    "llround",
+    "lrint",
+    "llrint",
+    "nextafter",
+    "nexttoward",
+    "exp10",
+    "j0",
+    "j1",
+    "jn",
+    "y0",
+    "y1",
+    "yn",
+    "fma",
+    "scalbln",
+    "ilogb",
+    "logb",
+    "remainder",
+    "fdim",
+];
+
 /// For a direct call whose callee's body is not looked at.
-pub fn opaque(call: Value) -> Kind {
+fn opaque(call: Value) -> Kind {
     let callee = call.callee().expect("a direct call");
     let (name, is_declared) = (callee.name(), !callee.has_body());
     if !call.call_has_attribute("nounwind") || call.passes_by_value() {
         return Kind::Effect;
     }
-    // LLVM leaves these without attributes.
-    let rounds =
-        ["lround", "llround", "lrint", "llrint"].contains(&name.trim_end_matches(['f', 'l']));
-    if call.touches_only_errno() || rounds && is_declared {
+    let is_math = [name.as_str(), name.trim_end_matches(['f', 'l'])]
+        .iter()
+        .any(|it| MATH.contains(it));
+    if call.touches_only_errno() || is_math && !call.call_has_attribute("nobuiltin") {
         return match call.arguments().is_empty() {
             _ if !is_declared => Kind::Effect,
             true if !call.may_write_memory() && call.is(Opcode::Call) => Kind::ThreadBound,
@@ -198,6 +223,8 @@ pub struct Summary {
     /// A helper can run a copy of it, and can get through that.
     pub is_passable: bool,
     pub size: usize,
+    /// With the sizes of its callees.
+    reach: usize,
     /// An estimate of the instructions that a call runs.
     pub cost: u64,
     pub is_even: bool,
@@ -247,9 +274,11 @@ impl<'m> Callees<'m> {
     }
 
     pub fn summary(&mut self, function: Function<'m>) -> Summary {
+        const MOST_REACH: usize = 2500;
         const RECURSION: Summary = Summary {
             is_passable: true,
             size: 0,
+            reach: 0,
             cost: 200,
             is_even: false,
         };
@@ -275,6 +304,13 @@ impl<'m> Callees<'m> {
         let summary = Summary {
             is_passable: !blocks.is_empty(),
             size: instructions.len(),
+            reach: (blocks
+                .iter()
+                .flat_map(|it| it.instructions())
+                .map(|it| self.reach(it))
+                .sum::<usize>()
+                + instructions.len())
+            .min(MOST_REACH),
             cost: (straight * if has_loop { 8 } else { 1 }).min(1 << 20),
             is_even: !has_loop
                 && blocks
@@ -284,6 +320,14 @@ impl<'m> Callees<'m> {
         };
         self.summaries.insert(function, summary);
         summary
+    }
+
+    /// The instructions that would be copied for a call.
+    pub fn reach(&mut self, instruction: Value<'m>) -> usize {
+        match kind(instruction) {
+            Kind::Visible(callee) => self.summary(callee).reach,
+            _ => 0,
+        }
     }
 
     /// Whether no helper could get past it.

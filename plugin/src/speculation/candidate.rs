@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 
 use super::calls::{self, Callees, Kind, kind};
-use super::carried::{Carried, Carry};
+use super::carried::Carried;
 use super::emit::{self, Words};
 use super::nest::Loop;
+use super::prospect::{Prospect, Survey, Work};
 use super::{EXCLUDED, REQUESTED};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Block, Builder, Function, Opcode, Predicate, Value};
@@ -17,6 +18,7 @@ use crate::error::line_near;
 #[derive(Clone)]
 pub enum Refusal<'m> {
     Because(&'static str),
+    Unpromising(&'static str),
     Recurrence(Value<'m>),
     Effect(Option<Value<'m>>),
 }
@@ -26,6 +28,9 @@ impl<'m> Refusal<'m> {
         let at = |it| line_near(it).map_or(String::new(), |it| format!(" at line {}", it.line()));
         let reason = match *self {
             Self::Because(reason) => reason.to_owned(),
+            Self::Unpromising(reason) => {
+                format!("{reason}; '#pragma takt speculate' overrides this")
+            }
             Self::Recurrence(value) if value.is_instruction() => {
                 format!(
                     "each iteration needs a value that the last one computes{}",
@@ -87,8 +92,9 @@ pub struct Candidate<'m> {
     pub carried: Carried<'m>,
     /// How often the header runs unless the loop leaves early, if that is known on entry.
     pub trips: Option<Value<'m>>,
-    /// An estimate for one iteration, if all take about as long.
-    pub instructions: Option<u64>,
+    pub work: Work<'m>,
+    /// `None` if a pragma asks for it.
+    pub prospect: Option<Prospect>,
     pub is_recursive: bool,
     pub has_inner_region: bool,
     pub inputs: IndexSet<Value<'m>>,
@@ -134,13 +140,22 @@ impl<'m> Candidate<'m> {
             return Err(Refusal::Effect(effects.next()));
         }
         let work = Work::of(&nest, &passable, analyses, callees);
-        let carried = Carried::of(&nest, latch, work.cost, callees)?;
-        if !nest.has_property(REQUESTED) {
-            work.check_promise(&nest, latch, &carried, analyses)?;
-        }
+        let carried = Carried::of(&nest, latch, work.serial_allowance(&nest), callees)?;
+        let survey = Survey {
+            nest: &nest,
+            latch,
+            passable: &passable,
+            work: &work,
+            carried: &carried,
+            analyses,
+        };
+        let prospect = (!nest.has_property(REQUESTED))
+            .then(|| survey.prospect(callees))
+            .transpose()?;
         Ok(Self {
             is_recursive: instructions.iter().any(|&it| callees.may_call_back(it)),
-            instructions: work.is_even.then_some(work.cost.max(1)),
+            work,
+            prospect,
             nest,
             preheader,
             latch,
@@ -178,6 +193,19 @@ impl<'m> Candidate<'m> {
                 builder.word(1),
             )
         });
+    }
+
+    /// Counting an inner loop's trips may have given this one another phi.
+    pub fn take_in_counters(&mut self, callees: &mut Callees<'m>) -> Result<(), Refusal<'m>> {
+        if self.nest.header.phis().len() != self.carried.phis.len() {
+            self.carried = Carried::of(
+                &self.nest,
+                self.latch,
+                self.work.serial_allowance(&self.nest),
+                callees,
+            )?;
+        }
+        Ok(())
     }
 
     /// Once nothing more is added to any loop.
@@ -286,97 +314,6 @@ impl<'m> Candidate<'m> {
 
     pub fn results(&self) -> Vec<Value<'m>> {
         self.exits.iter().flat_map(|it| it.phis()).collect()
-    }
-}
-
-/// What a helper would do in one iteration.
-struct Work {
-    cost: u64,
-    is_even: bool,
-}
-
-fn constant_trips<'m>(header: Block<'m>, analyses: &Analyses<'m>) -> Option<u64> {
-    let mut latches = header
-        .predecessors()
-        .into_iter()
-        .filter(|&it| analyses.block_dominates(header, it));
-    let repeats = analyses
-        .exit_count(header, latches.next()?)?
-        .leaf()?
-        .as_unsigned()?;
-    u64::try_from(repeats).ok()?.checked_add(1)
-}
-
-impl Work {
-    fn of<'m>(
-        nest: &Loop<'m>,
-        blocks: &IndexSet<Block<'m>>,
-        analyses: &Analyses<'m>,
-        callees: &mut Callees<'m>,
-    ) -> Self {
-        const USUAL_TRIPS: u64 = 8;
-        let mut work = Self {
-            cost: 0,
-            is_even: true,
-        };
-        for &block in blocks {
-            let mut cost: u64 = block
-                .instructions()
-                .into_iter()
-                .map(|it| callees.cost(it))
-                .sum();
-            work.is_even &= block
-                .instructions()
-                .into_iter()
-                .all(|it| callees.is_even(it));
-            for header in analyses
-                .headers_around(block)
-                .take_while(|&it| it != nest.header)
-            {
-                let trips = constant_trips(header, analyses);
-                work.is_even &= trips.is_some();
-                cost = cost
-                    .saturating_mul(trips.unwrap_or(USUAL_TRIPS))
-                    .min(1 << 40);
-            }
-            work.cost += cost;
-        }
-        work
-    }
-
-    /// Every region costs code, so those that could hardly gain are left out.
-    fn check_promise<'m>(
-        &self,
-        nest: &Loop<'m>,
-        latch: Block<'m>,
-        carried: &Carried<'m>,
-        analyses: &Analyses<'m>,
-    ) -> Result<(), Refusal<'m>> {
-        /// About ten microseconds.
-        const LEAST_INSTANCE: u64 = 50_000;
-        /// Guessing, or doing without a count, needs a body that hides the cost of a block's check.
-        const LEAST_UNCERTAIN: u64 = 16;
-        let refuse = |reason| Err(Refusal::Because(reason));
-        let most = analyses
-            .max_exit_count(nest.header, latch)
-            .and_then(|it| it.range());
-        let trips = most.map_or(u64::MAX, |it| it.unsigned_max.saturating_add(1));
-        if trips < 4 || self.is_even && trips.saturating_mul(self.cost) < LEAST_INSTANCE {
-            return refuse("it is too short to gain; '#pragma takt speculate' overrides this");
-        }
-        let is_counted = analyses.exit_count(nest.header, latch).is_some();
-        if (!is_counted || !carried.is_certain()) && self.cost < LEAST_UNCERTAIN {
-            return refuse(
-                "its body is too light to gain; '#pragma takt speculate' overrides this",
-            );
-        }
-        let is_steady = |it| matches!(it, Carry::Scouted);
-        if carried.count(is_steady) == 0 || carried.count(|it| it == Carry::Kept) > 3 {
-            return refuse(
-                "its iterations seem to depend on each other; '#pragma takt speculate' overrides this",
-            );
-        }
-        Ok(())
     }
 }
 

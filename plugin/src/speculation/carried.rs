@@ -6,6 +6,7 @@ use takt_region::Operation;
 use super::calls::{Callees, Kind, kind};
 use super::candidate::Refusal;
 use super::nest::Loop;
+use super::prospect::Work;
 use crate::bridge::ir::{Block, Opcode, Value};
 use crate::single_path::cfg::incoming_from;
 
@@ -136,16 +137,35 @@ impl<'m> Search<'_, 'm> {
         if !self.nest.contains(value) || found.contains(&value) {
             return Some(());
         }
-        if !self.is_carried(value) {
+        if value.is(Opcode::Phi) && !self.is_carried(value) {
+            let loads = self.reloads(value).filter(|_| depth < DEEPEST)?;
+            let length = found.len();
+            loads.into_iter().find(|&load| {
+                found.truncate(length);
+                self.slice(load, found, depth + 1).is_some()
+            })?;
+        } else if !self.is_carried(value) {
             let is_load = value.is(Opcode::Load) && kind(value) == Kind::Access;
-            (depth < DEEPEST && !value.is(Opcode::Phi) && (is_load || only_computes(value)))
-                .then_some(())?;
+            (depth < DEEPEST && (is_load || only_computes(value))).then_some(())?;
             value
                 .operands()
                 .try_for_each(|it| self.slice(it, found, depth + 1))?;
         }
         found.insert(value);
         Some(())
+    }
+
+    /// If the phi only chooses among loads. LLVM makes such a phi of a variable that it reads again after each
+    /// store that may alias it, so any of them is a good guess.
+    fn reloads(&self, phi: Value<'m>) -> Option<Vec<Value<'m>>> {
+        let mut found = choices_behind(phi, |it| {
+            it.is(Opcode::Phi) && self.nest.contains(it) && !self.is_carried(it)
+        });
+        found.retain(|&it| !it.is(Opcode::Phi) || self.is_carried(it));
+        found
+            .iter()
+            .all(|&it| it.is(Opcode::Load) && self.nest.contains(it))
+            .then(|| found.into_iter().collect())
     }
 
     /// The phi, the others that it needs, and the instructions that advance them.
@@ -161,30 +181,41 @@ impl<'m> Search<'_, 'm> {
     }
 
     fn may_stay(&self, phi: Value<'m>) -> bool {
-        let (mut found, mut next) = (IndexSet::from([incoming_from(phi, self.latch)]), 0);
-        while let Some(&value) = found.get_index(next) {
-            let is_extreme = value
-                .intrinsic()
-                .is_some_and(|it| it.contains("min") || it.contains("max"));
-            if self.nest.contains(value) && !self.is_carried(value) {
-                found.extend(if is_extreme {
-                    value.arguments()
-                } else {
-                    choices(value).unwrap_or_default()
-                });
-            }
-            next += 1;
-        }
-        found.contains(&phi)
+        choices_behind(incoming_from(phi, self.latch), |it| {
+            self.nest.contains(it) && !self.is_carried(it)
+        })
+        .contains(&phi)
     }
 }
 
+/// The value, and all that it may be equal to by way of the choices and extremes that `follows` accepts.
+pub fn choices_behind<'m>(
+    value: Value<'m>,
+    follows: impl Fn(Value<'m>) -> bool,
+) -> IndexSet<Value<'m>> {
+    let (mut found, mut next) = (IndexSet::from([value]), 0);
+    while let Some(&value) = found.get_index(next) {
+        let is_extreme = value
+            .intrinsic()
+            .is_some_and(|it| it.contains("min") || it.contains("max"));
+        if follows(value) {
+            found.extend(if is_extreme {
+                value.arguments()
+            } else {
+                choices(value).unwrap_or_default()
+            });
+        }
+        next += 1;
+    }
+    found
+}
+
 impl<'m> Carried<'m> {
-    /// `work` is the cost of an iteration. What must run in order may be only a small part of it.
+    /// What must run in order may cost at most `allowance` for each phi.
     pub fn of(
         nest: &Loop<'m>,
         latch: Block<'m>,
-        work: u64,
+        allowance: u64,
         callees: &mut Callees<'m>,
     ) -> Result<Self, Refusal<'m>> {
         let search = Search { nest, latch };
@@ -201,8 +232,8 @@ impl<'m> Carried<'m> {
             let reduction = dependents.as_ref().and_then(|it| search.reduction(phi, it));
             let recurrence = search.recurrence(phi);
             let is_counter = recurrence.as_ref().is_some_and(|it| is_counter(it, nest));
-            let recurrence = recurrence.filter(|it| is_counter || 3 * cost(it) <= work);
-            let deferred = dependents.as_ref().filter(|it| 3 * (cost(it) + 2) <= work);
+            let recurrence = recurrence.filter(|it| is_counter || cost(it) <= allowance);
+            let deferred = dependents.as_ref().filter(|it| cost(it) + 2 <= allowance);
             let carry = match (reduction, deferred, recurrence) {
                 (Some(reduction), ..) => {
                     carried.reducing.extend(dependents.into_iter().flatten());
@@ -253,6 +284,24 @@ impl<'m> Carried<'m> {
         search.slice(test, &mut all, 0)?;
         let added = &all[self.scouted.len()..];
         (added.len() <= 3 && !added.iter().any(|&it| search.is_carried(it))).then_some((test, all))
+    }
+
+    /// What the scout and the lead do for each iteration, beyond counting. An operand on the tape costs both.
+    pub fn serial_cost(&self, nest: &Loop<'m>, work: &Work<'m>, callees: &mut Callees<'m>) -> u64 {
+        let operands = self.deferred.iter().flat_map(|it| it.operands());
+        let taped = IndexSet::<Value>::from_iter(
+            operands.filter(|it| nest.contains(*it) && !self.deferred.contains(it)),
+        );
+        let walked = self
+            .scouted
+            .iter()
+            .filter(|&&it| !is_counter(&IndexSet::from([it]), nest));
+        let operations = walked
+            .chain(&self.deferred)
+            .map(|&it| callees.cost(it) * work.repeats(it));
+        operations
+            .chain(taped.iter().map(|&it| 2 * work.repeats(it)))
+            .sum()
     }
 
     pub fn count(&self, is_wanted: impl Fn(Carry) -> bool) -> usize {

@@ -1,10 +1,11 @@
 //! Finds the accesses that one check can cover, and the outermost place for that check.
 //!
-//! A *cluster* is accesses at constant distances from each other. If its address steps evenly through the loops
+//! A *cluster* is accesses at constant distances from each other, with no branch or callee between them. If its address steps evenly through the loops
 //! around it, the range that it sweeps is computed ahead of them.
 
 use std::collections::HashMap;
 
+use super::calls::{self, Kind};
 use super::emit::{self, Words};
 use super::groups::{Access, Strategy};
 use super::nest::Loop;
@@ -31,6 +32,8 @@ pub struct Swept<'m> {
 /// How far a range may be from what is really touched.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
+    /// It is never for more than one execution.
+    Exact,
     /// It may have gaps.
     Hull,
     /// All of it will be copied.
@@ -87,6 +90,18 @@ impl<'m> Sweeper<'m> {
         /// What lies between two members is copied too.
         const FARTHEST: i64 = 128;
         let (mut clusters, mut open) = (Vec::<Cluster>::new(), HashMap::<_, Vec<usize>>::new());
+        let (mut stretches, mut stretch) = (HashMap::new(), 0);
+        for instruction in accesses
+            .first()
+            .map(|it| it.function().instructions())
+            .unwrap_or_default()
+        {
+            stretch += usize::from(
+                instruction.next().is_none()
+                    || matches!(calls::kind(instruction), Kind::Visible(_)),
+            );
+            stretches.insert(instruction, stretch);
+        }
         for &access in accesses {
             let size = access.size().expect("a load or a store") as i64;
             let distance = |cluster: &Cluster<'m>| {
@@ -97,7 +112,7 @@ impl<'m> Sweeper<'m> {
                     .filter(|&it| (cluster.low - FARTHEST..=cluster.high + FARTHEST).contains(&it))
             };
             let near = open
-                .entry((access.instruction.block(), access.strategy))
+                .entry((stretches[&access.instruction], access.strategy))
                 .or_default();
             match near
                 .iter()
@@ -165,7 +180,7 @@ impl<'m> Sweeper<'m> {
         for header in self
             .analyses
             .headers_around(block)
-            .take_while(|&it| Some(it) != stop)
+            .take_while(|&it| Some(it) != stop && fit != Fit::Exact)
         {
             let nest = &self.loops[&header];
             let (Some(preheader), Some(latch)) = (nest.preheader(), nest.latch()) else {

@@ -84,7 +84,7 @@ pub fn insert<'m>(candidate: &Candidate<'m>, parts: &Parts<'m>) -> Vec<Block<'m>
         counting.block(),
         sequential,
     );
-    if candidate.trips.is_some() && candidate.instructions.is_some() {
+    if candidate.trips.is_some() && candidate.work.is_even {
         is_long.set_unlikely();
     }
     let budget = counting.get_word(gate, offset_of!(Gate, budget));
@@ -328,7 +328,11 @@ fn describe<'m>(candidate: &Candidate<'m>, parts: &Parts<'m>, gate: Value<'m>) -
         ),
         (
             offset_of!(Region, instructions),
-            builder.word(candidate.instructions.unwrap_or(0)),
+            builder.word(if candidate.work.is_even {
+                candidate.work.cost
+            } else {
+                0
+            }),
         ),
         (
             offset_of!(Region, is_recursive),
@@ -383,7 +387,7 @@ fn place(candidate: &Candidate) -> String {
     let file = location.map(|it| it.file()).unwrap_or_default();
     format!(
         r#""function": {}, "file": {}, "line": {}, "depth": {}"#,
-        quote(&candidate.function().demangled_name()),
+        quote(&candidate.function().qualified_name()),
         quote(file.rsplit('/').next().unwrap_or_default()),
         location.map_or(0, |it| it.line()),
         candidate.nest.depth,

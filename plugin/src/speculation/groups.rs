@@ -14,11 +14,11 @@ use super::calls::{self, Extent, Kind};
 use super::candidate::{Candidate, Refusal};
 use super::carried::{self, Carry, Reduction};
 use super::closure::{self, Closure};
+use super::locals;
 use super::nest::Loop;
 use super::objects::{self, Name, Origins};
-use super::{body, locals};
 use crate::bridge::analysis::Analyses;
-use crate::bridge::ir::{Block, Opcode, Value};
+use crate::bridge::ir::{Block, Function, Opcode, Value};
 
 #[derive(Clone, Copy)]
 pub struct Access<'m> {
@@ -42,7 +42,6 @@ pub enum Strategy {
 pub enum Role {
     /// Loads that are checked by their range.
     Ranged,
-    WriteOnly,
     Reduced(Content),
     /// Stores, and the loads that are expected to meet them.
     Copied,
@@ -72,6 +71,10 @@ pub struct Sets {
 impl<'m> Access<'m> {
     pub fn address(&self) -> Value<'m> {
         self.instruction.operand(self.operand)
+    }
+
+    pub fn function(&self) -> Function<'m> {
+        self.instruction.block().function()
     }
 
     /// Of a load or a store.
@@ -135,7 +138,8 @@ struct Shared<'m> {
 impl<'m> Plan<'m> {
     pub fn of(closure: &Closure<'m>, candidate: &Candidate<'m>) -> Result<Self, Refusal<'m>> {
         let analyses = Analyses::of(closure.body());
-        let passable = passable_blocks(closure, &analyses)?;
+        let origins = Origins::of(closure, candidate);
+        let passable = passable_blocks(closure, &origins, &analyses)?;
         let blocks = closure
             .functions
             .iter()
@@ -143,24 +147,11 @@ impl<'m> Plan<'m> {
             .filter(|it| passable.contains(it));
         let mut accesses =
             Vec::from_iter(blocks.flat_map(Block::instructions).flat_map(Access::all));
-        let has_escaping_locals = locals::survey(closure, &passable)?;
+        let has_escaping_locals = locals::survey(closure, &origins, &passable)?;
 
-        let outside = candidate
-            .carried
-            .phis
-            .iter()
-            .map(|it| it.0)
-            .chain(candidate.inputs.iter().copied());
-        let origins = Origins(
-            closure.body().parameters()[body::STATE..]
-                .iter()
-                .copied()
-                .zip(outside)
-                .collect(),
-        );
         let mut shared = Vec::new();
         for (index, access) in accesses.iter_mut().enumerate() {
-            if locals::holds(access.address()) {
+            if origins.is_local(access.address()) {
                 access.strategy = Strategy::Local;
             } else {
                 let (objects, names) = (
@@ -175,7 +166,7 @@ impl<'m> Plan<'m> {
                 });
             }
         }
-        let allows_fast = !has_escaping_locals && closure.functions.len() == 1;
+        let allows_fast = !has_escaping_locals;
         let mut plan = Self {
             passable,
             accesses,
@@ -337,6 +328,7 @@ impl<'m> Plan<'m> {
 /// Fails if no iteration could be completed.
 fn passable_blocks<'m>(
     closure: &Closure<'m>,
+    origins: &Origins<'m>,
     analyses: &Analyses<'m>,
 ) -> Result<HashSet<Block<'m>>, Refusal<'m>> {
     let find = |pure_stops: bool| {
@@ -350,7 +342,7 @@ fn passable_blocks<'m>(
     };
     let mut passable = find(false);
     let writes = |it: Value| {
-        closure::is_store(it) && !locals::holds(it.operand(it.address_operand().unwrap_or(0)))
+        closure::is_store(it) && !origins.is_local(it.operand(it.address_operand().unwrap_or(0)))
     };
     if passable.iter().flat_map(|it| it.instructions()).any(writes) {
         passable = find(true);
@@ -387,7 +379,6 @@ fn role(members: &[Access]) -> Role {
     let loads = HashSet::<Value>::from_iter(updates.iter().flatten().map(|it| it.0));
     match updates.first() {
         None => Role::Ranged,
-        _ if stores.len() == members.len() => Role::WriteOnly,
         Some(&Some((_, content)))
             if updates
                 .iter()
@@ -404,7 +395,7 @@ fn role(members: &[Access]) -> Role {
 }
 
 /// If a store only applies an operation to what was there: the load, and the operation.
-fn update(store: Value) -> Option<(Value, Content)> {
+pub fn update(store: Value) -> Option<(Value, Content)> {
     let (result, address) = store
         .is(Opcode::Store)
         .then(|| (store.operand(0), store.operand(1)))?;

@@ -57,9 +57,7 @@ pub fn build<'m>(closure: &Closure<'m>, plan: &Plan<'m>, layout: &Layout<'m>) ->
     let mut is_as_fast = true;
     for &function in &copy.functions {
         tape::drop_notes(function);
-        let own = watched
-            .iter()
-            .filter(|it| it.instruction.block().function() == function);
+        let own = watched.iter().filter(|it| it.function() == function);
         let (stores, calls): (Vec<Access>, Vec<_>) = own.partition(|it| it.size().is_some());
         let (mut hulls, group) = (Hulls::new(function), |it: &Access| {
             it.group().expect("it is watched")

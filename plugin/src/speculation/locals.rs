@@ -10,17 +10,11 @@ use super::calls::{self, Kind};
 use super::candidate::Refusal;
 use super::closure::{self, Closure};
 use super::emit::{self, Words};
-use super::objects::bases;
-use crate::bridge::ir::{Block, Function, Opcode, Value};
+use super::objects::Origins;
+use crate::bridge::ir::{Block, Function, Module, Opcode, Value};
 
 const CURSOR: usize = offset_of!(Context, locals);
 const ALIGNMENT: u64 = 128;
-
-/// Whether the pointer is to the variables of its own function.
-pub fn holds(pointer: Value) -> bool {
-    let bases = bases(pointer);
-    !bases.is_empty() && bases.iter().all(|it| it.is(Opcode::Alloca))
-}
 
 fn variables(function: Function) -> impl Iterator<Item = Value> {
     function
@@ -35,9 +29,10 @@ fn size(variable: Value) -> u64 {
     variable.block().function().module().size_of(ty.array(1))
 }
 
-/// Says whether any of them may be reached through a pointer that [`holds`] does not know.
+/// Says whether any of them may be reached through a pointer that is not known to be local.
 pub fn survey<'m>(
     closure: &Closure<'m>,
+    origins: &Origins<'m>,
     passable: &HashSet<Block<'m>>,
 ) -> Result<bool, Refusal<'m>> {
     let all = || closure.functions.iter().flat_map(|&it| variables(it));
@@ -48,6 +43,9 @@ pub fn survey<'m>(
             "its local variables take more than 512 KB",
         ));
     }
+    let is_local_number =
+        |it: Value<'m>| it.is(Opcode::PtrToInt) && origins.is_local(it.operand(0));
+    let is_distance = |it: Value<'m>| it.is(Opcode::Sub) && it.operands().all(is_local_number);
     let (mut addresses, mut next) = (IndexSet::<Value>::from_iter(all()), 0);
     while let Some(&address) = addresses.get_index(next) {
         for user in address
@@ -57,9 +55,18 @@ pub fn survey<'m>(
         {
             match (user.opcode(), calls::kind(user)) {
                 (Some(Opcode::Gep | Opcode::Phi | Opcode::Select | Opcode::Freeze), _)
-                    if holds(user) =>
+                    if origins.is_local(user) =>
                 {
                     addresses.insert(user);
+                }
+                (_, Kind::Visible(callee)) => {
+                    let pairs = callee.parameters().into_iter().zip(user.arguments());
+                    for (parameter, _) in pairs.filter(|it| it.1 == address) {
+                        if !origins.is_local(parameter) {
+                            return Ok(true);
+                        }
+                        addresses.insert(parameter);
+                    }
                 }
                 (Some(Opcode::Store), _) if user.operand(0) == address => return Ok(true),
                 (Some(Opcode::PtrToInt), _) if user.users().into_iter().all(is_distance) => {}
@@ -73,16 +80,9 @@ pub fn survey<'m>(
     Ok(false)
 }
 
-fn is_distance(value: Value) -> bool {
-    value.is(Opcode::Sub)
-        && value
-            .operands()
-            .all(|it| it.is(Opcode::PtrToInt) && holds(it.operand(0)))
-}
-
 /// Whether these bytes lie within their variable whatever the data.
-pub fn is_in_bounds(address: Value, bytes: u64) -> bool {
-    let (base, offset) = address.block().function().module().base_and_offset(address);
+pub fn is_in_bounds<'m>(module: Module<'m>, address: Value<'m>, bytes: u64) -> bool {
+    let (base, offset) = module.base_and_offset(address);
     base.is(Opcode::Alloca) && u64::try_from(offset).is_ok_and(|it| it + bytes <= size(base))
 }
 

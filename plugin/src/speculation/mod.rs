@@ -29,10 +29,12 @@ mod leading;
 mod locals;
 mod nest;
 mod objects;
+mod prospect;
 mod state;
 mod tape;
 mod values;
 
+use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Function, Module};
 use crate::bridge::passes::Context;
 use crate::error::Error;
@@ -61,9 +63,21 @@ pub fn run<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> {
         return Ok(());
     }
     let mut callees = Callees::of(module);
-    let found = functions.iter().flat_map(|&it| find(it, &mut callees));
+    let mut found = Vec::from_iter(functions.iter().flat_map(|&it| find(it, &mut callees)));
+    prospect::keep_affordable(module, &mut found);
+    for candidates in found.chunk_by_mut(|one, other| one.function() == other.function()) {
+        let analyses = Analyses::of(candidates[0].function());
+        candidates
+            .iter_mut()
+            .for_each(|it| it.count_trips(&analyses));
+    }
+    found.retain_mut(|it| {
+        it.take_in_counters(&mut callees)
+            .map_err(|refusal| refusal.remark(&it.nest))
+            .is_ok()
+    });
+    candidate::take_in_landing_pads(&mut found);
     // Loops and callees are copied before any of them has a dispatch in it.
-    let found: Vec<_> = found.collect();
     let mut regions = Vec::new();
     for mut candidate in found {
         candidate.find_boundary();
@@ -108,7 +122,7 @@ fn find<'m>(function: Function<'m>, callees: &mut Callees<'m>) -> Vec<Candidate<
     if obstacle.is_none() {
         function.run_passes(CANONICAL_LOOPS);
     }
-    let analyses = crate::bridge::analysis::Analyses::of(function);
+    let analyses = Analyses::of(function);
     let mut loops = Loop::all(function, &analyses);
     loops.retain(|it| options::speculate() || it.has_property(REQUESTED));
     let consider = |nest: Loop<'m>| {
@@ -118,13 +132,7 @@ fn find<'m>(function: Function<'m>, callees: &mut Callees<'m>) -> Vec<Candidate<
             .map_or_else(|| Candidate::new(nest, &analyses, callees), Err);
         candidate.map_err(|it| it.remark(&refused)).ok()
     };
-    let mut candidates: Vec<_> = loops.into_iter().filter_map(consider).collect();
-    candidates
-        .iter_mut()
-        .for_each(|it| it.count_trips(&analyses));
-    drop(analyses);
-    candidate::take_in_landing_pads(&mut candidates);
-    candidates
+    loops.into_iter().filter_map(consider).collect()
 }
 
 fn build<'m>(

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
+use super::body;
+use super::candidate::Candidate;
+use super::closure::Closure;
 use crate::bridge::ir::{Opcode, Value};
 
 /// Pointers with a common name are expected to point into one array: the name is that of a value, or of what
@@ -11,39 +14,71 @@ use crate::bridge::ir::{Opcode, Value};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Name<'m>(Value<'m>, Vec<Option<i64>>);
 
-/// What the parameters of a loop's body stand for in the loop's own function.
-pub struct Origins<'m>(pub HashMap<Value<'m>, Value<'m>>);
-
-/// The values that `pointer` is computed from, by offsets and choices.
-pub fn bases(pointer: Value) -> IndexSet<Value> {
-    let (mut found, mut next) = (IndexSet::from([pointer.underlying_object()]), 0);
-    while let Some(&value) = found.get_index(next) {
-        let choices = match value.opcode() {
-            Some(Opcode::Phi | Opcode::Freeze) => 0,
-            Some(Opcode::Select) => 1,
-            _ => usize::MAX,
-        };
-        found.extend(value.operands().skip(choices).map(Value::underlying_object));
-        next += 1;
-    }
-    found.retain(|it| {
-        !matches!(
-            it.opcode(),
-            Some(Opcode::Phi | Opcode::Select | Opcode::Freeze)
-        ) && !it.is_undefined()
-    });
-    found
+/// What the parameters of a closure's functions stand for.
+pub struct Origins<'m> {
+    /// For those of the body, values of the loop's own function.
+    outside: HashMap<Value<'m>, Value<'m>>,
+    /// For those of its callees, every argument.
+    passed: HashMap<Value<'m>, Vec<Value<'m>>>,
 }
 
 impl<'m> Origins<'m> {
-    /// The same, also through the function around the loop.
+    pub fn of(closure: &Closure<'m>, candidate: &Candidate<'m>) -> Self {
+        let given = candidate
+            .carried
+            .phis
+            .iter()
+            .map(|it| it.0)
+            .chain(candidate.inputs.iter().copied());
+        let mut passed = HashMap::<Value, Vec<Value>>::new();
+        for callee in closure.functions.iter().skip(1) {
+            for call in callee.value().users() {
+                let pairs = callee.parameters().into_iter().zip(call.arguments());
+                pairs.for_each(|(parameter, argument)| {
+                    passed.entry(parameter).or_default().push(argument)
+                });
+            }
+        }
+        Self {
+            outside: closure.body().parameters()[body::STATE..]
+                .iter()
+                .copied()
+                .zip(given)
+                .collect(),
+            passed,
+        }
+    }
+
+    /// The values of the closure that `pointer` is computed from, by offsets, choices and calls.
+    fn bases(&self, pointer: Value<'m>) -> IndexSet<Value<'m>> {
+        let sources = |value: Value<'m>| match value.opcode() {
+            Some(Opcode::Phi | Opcode::Freeze) => value.operands().collect(),
+            Some(Opcode::Select) => value.operands().skip(1).collect(),
+            _ => self.passed.get(&value).cloned().unwrap_or_default(),
+        };
+        let (mut found, mut next) = (IndexSet::from([pointer.underlying_object()]), 0);
+        while let Some(&value) = found.get_index(next) {
+            found.extend(sources(value).into_iter().map(Value::underlying_object));
+            next += 1;
+        }
+        found.retain(|&it| sources(it).is_empty() && !it.is_undefined());
+        found
+    }
+
+    /// Whether it points to the variables of one iteration.
+    pub fn is_local(&self, pointer: Value<'m>) -> bool {
+        let bases = self.bases(pointer);
+        !bases.is_empty() && bases.iter().all(|it| it.is(Opcode::Alloca))
+    }
+
+    /// The bases, also through the function around the loop.
     pub fn objects(&self, pointer: Value<'m>) -> IndexSet<Value<'m>> {
         let outside = |base| {
-            self.0
+            self.outside
                 .get(&base)
-                .map_or_else(|| IndexSet::from([base]), |&it| bases(it))
+                .map_or_else(|| IndexSet::from([base]), |&it| self.bases(it))
         };
-        bases(pointer).into_iter().flat_map(outside).collect()
+        self.bases(pointer).into_iter().flat_map(outside).collect()
     }
 
     pub fn names(&self, pointer: Value<'m>) -> IndexSet<Name<'m>> {
@@ -55,9 +90,10 @@ impl<'m> Origins<'m> {
         let names = |base: Value<'m>| {
             if !base.is(Opcode::Load) || depth == 0 {
                 // Two buffers that the function around swaps are still two, so its choices are not followed.
-                let outside = self.0.get(&base);
                 return vec![Name(
-                    outside.map_or(base, |it| it.underlying_object()),
+                    self.outside
+                        .get(&base)
+                        .map_or(base, |it| it.underlying_object()),
                     Vec::new(),
                 )];
             }
@@ -69,7 +105,7 @@ impl<'m> Origins<'m> {
                 .map(|Name(root, path)| Name(root, [path, vec![offset]].concat()))
                 .collect()
         };
-        bases(pointer)
+        self.bases(pointer)
             .into_iter()
             .take(MOST)
             .flat_map(names)

@@ -3,7 +3,7 @@
 use takt_region::Operation;
 
 use super::candidate::Candidate;
-use super::carried::{Carry, Reduction};
+use super::carried::{Carry, Reduction, choices_behind};
 use super::emit::{self, Words};
 use super::tape;
 use super::values::Layout;
@@ -115,8 +115,19 @@ pub fn scout<'m>(candidate: &Candidate<'m>, layout: &Layout<'m>) -> Function<'m>
         .scouted_exit(&candidate.nest, candidate.latch)
         .filter(|_| has_loads);
     let members = exit.as_ref().map_or(&candidate.carried.scouted, |it| &it.1);
-    for &member in members.iter().filter(|it| !it.is(Opcode::Phi)) {
-        copies.add(member, step.block()).drop_assumptions();
+    for &member in members {
+        if !member.is(Opcode::Phi) {
+            copies.add(member, step.block()).drop_assumptions();
+        } else if member.block() != candidate.nest.header {
+            let loads = choices_behind(member, |it| it.is(Opcode::Phi))
+                .into_iter()
+                .filter(|it| it.is(Opcode::Load));
+            let guess = loads
+                .filter_map(|it| members.get_index_of(&it))
+                .min()
+                .expect("the slice has one");
+            copies.map(member, copies.of(members[guess]));
+        }
     }
     copies.connect();
     phis.into_iter()
