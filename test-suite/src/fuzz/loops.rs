@@ -6,10 +6,10 @@ use crate::tools;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-const MOST_SECONDS: &str = "20";
 /// A fault may need luck, so a smaller program gets this many chances to show it.
 const REDUCING_ROUNDS: usize = 3;
 
@@ -58,12 +58,13 @@ impl Trial {
         let [source, executable, profile] =
             ["loops.c", "loops", "profile.json"].map(|name| folder.path().join(name));
         std::fs::write(&source, program.to_string())?;
-        let build = |mut compiler: Command| {
+        let build = |compiler: Command| {
+            let mut compiler = limited(compiler.get_program(), compiler.get_args());
             compiler.args(&self.flags).arg(&source);
             tools::run(compiler.args(["-w", "-lm", "-o"]).arg(&executable))
         };
         build(hosted::clang(&source))?;
-        let expected = tools::run(&mut limited(&executable))?;
+        let expected = tools::run(&mut limited(executable.as_os_str(), []))?;
 
         let failed = |symptom: &str, explanation, run| {
             Ok(Outcome::Failed(Failure {
@@ -83,7 +84,8 @@ impl Trial {
                 // A profile changes which instances reach the runtime.
                 profile: (run == self.runs[0]).then_some(&profile),
             };
-            let output = tools::output_of(settings.apply(&mut limited(&executable)))?;
+            let output =
+                tools::output_of(settings.apply(&mut limited(executable.as_os_str(), [])))?;
             let printed = String::from_utf8_lossy(&output.stdout);
             if !output.status.success() {
                 let complaint = String::from_utf8_lossy(&output.stderr).into_owned();
@@ -136,11 +138,17 @@ impl Trial {
     }
 }
 
-fn limited(executable: &Path) -> Command {
+/// A compiler or a program that runs away fails, and leaves the machine to others.
+fn limited<'a>(program: &OsStr, arguments: impl IntoIterator<Item = &'a OsStr>) -> Command {
     let mut command = Command::new("timeout");
-    command
-        .args(["--signal=KILL", MOST_SECONDS])
-        .arg(executable);
+    command.args([
+        "--signal=KILL",
+        "120",
+        "prlimit",
+        "--cpu=20",
+        "--data=2000000000",
+    ]);
+    command.arg(program).args(arguments);
     command
 }
 
