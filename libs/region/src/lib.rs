@@ -95,7 +95,7 @@ pub struct Frame {
     pub hulls: *mut Hull,
     /// Set by the runtime: the next iterations must run in the version that keeps `hulls`.
     pub is_leading: u64,
-    pub private: [u64; 56],
+    pub private: [u64; 72],
 }
 
 /// What a helper's code works with. The leading version gets only the hulls.

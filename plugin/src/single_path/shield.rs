@@ -80,6 +80,7 @@ fn template_of(function: Function<'_>) -> Option<Function<'_>> {
         template.set_string_attribute(TEMPLATE, &function.name());
         machine::withdraw(template);
         facts::forget_deadline(template);
+        crate::speculation::remove_dispatches(template);
         shield(template);
         function.set_related(TEMPLATE, template);
         template
@@ -137,7 +138,7 @@ fn copy_callees<'m>(module: Module<'m>, mut pending: Vec<Function<'m>>) {
     module.keep(&kept);
 }
 
-fn is_shielded(function: Function) -> bool {
+pub fn is_shielded(function: Function) -> bool {
     function.string_attribute(SHIELDED).is_some()
 }
 

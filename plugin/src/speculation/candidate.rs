@@ -68,6 +68,8 @@ pub fn obstacle<'m>(function: Function) -> Option<Refusal<'m>> {
         && triple.ends_with("linux-gnu");
     Some(Refusal::Because(if !is_supported {
         "the runtime is only for x86-64 and AArch64 Linux"
+    } else if crate::single_path::shield::is_shielded(function) {
+        "its function has a promise about its timing"
     } else if has_any(&["optnone", "naked"]) {
         "its function is not optimised; build with -O2"
     } else if has_any(&[

@@ -14,6 +14,11 @@ use super::values::{Layout, Saved};
 use crate::bridge::ir::{Block, Builder, Function, Linkage, Opcode, Predicate, Value};
 use crate::single_path::cfg::incoming_from;
 
+/// In the name of a gate.
+const GATE: &str = ".takt.gate";
+/// The attribute of the function behind a gate.
+const ENTRY: &str = "takt-region-entry";
+
 pub struct Parts<'m> {
     pub layout: Layout<'m>,
     pub sets: Sets,
@@ -62,7 +67,7 @@ pub fn insert<'m>(candidate: &Candidate<'m>, parts: &Parts<'m>) -> Vec<Block<'m>
         .zero();
     let gate = module
         .add_global(
-            &format!("{}.takt.gate", function.name()),
+            &format!("{}{GATE}", function.name()),
             gate,
             Linkage::Internal,
         )
@@ -181,6 +186,7 @@ fn entry<'m>(
     ["noinline", "cold", "optsize"]
         .iter()
         .for_each(|it| function.add_attribute(it));
+    function.set_string_attribute(ENTRY, "");
     let may_throw = |it: Value| {
         it.is(Opcode::Invoke) || it.called().is_some() && !it.call_has_attribute("nounwind")
     };
@@ -392,4 +398,31 @@ fn place(candidate: &Candidate) -> String {
         location.map_or(0, |it| it.line()),
         candidate.nest.depth,
     )
+}
+
+/// Leaves only the sequential versions. Under LTO, a promise may call a function that has regions already.
+pub fn remove(function: Function) {
+    let is_at_gate = |it: &Value| {
+        let address = it
+            .address_operand()
+            .map(|operand| it.operand(operand).underlying_object());
+        address.is_some_and(|it| it.as_global().is_some() && it.name().contains(GATE))
+    };
+    for access in function.instructions().into_iter().filter(is_at_gate) {
+        match access.is(Opcode::Load) {
+            true => access.replace_with(access.ty().all_ones()),
+            false => access.erase(),
+        }
+    }
+    let is_entry = |it: &Value| {
+        it.callee()
+            .is_some_and(|it| it.string_attribute(ENTRY).is_some())
+    };
+    for block in function.blocks() {
+        block
+            .instructions()
+            .into_iter()
+            .find(is_entry)
+            .inspect(|it| it.end_block_here());
+    }
 }

@@ -44,6 +44,7 @@ use calls::Callees;
 use candidate::{Candidate, Refusal};
 use closure::Closure;
 use dispatch::Parts;
+pub use dispatch::remove as remove_dispatches;
 use groups::Plan;
 use nest::Loop;
 use values::Layout;
@@ -109,6 +110,7 @@ fn is_wanted(function: Function) -> bool {
             .any(|it| it.terminator().has_loop_property(REQUESTED))
     };
     function.is_defined_here()
+        && !crate::single_path::shield::is_template(function)
         && function.string_attribute(DONE).is_none()
         && (options::speculate() || is_requested())
 }

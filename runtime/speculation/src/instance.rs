@@ -43,13 +43,13 @@ struct Current {
     /// What is not yet in the region's totals: these blocks, and all since this iteration and time.
     tally: Tally,
     reported: (u64, u64),
-    has_reported_blocks: bool,
+    earlier: Tally,
     /// What the lead ran itself.
     own_time: u64,
     own_iterations: u64,
 }
 
-const _: () = assert!(size_of::<Instance>() <= size_of::<[u64; 56]>());
+const _: () = assert!(size_of::<Instance>() <= size_of::<[u64; 72]>());
 
 impl Instance {
     /// # Safety
@@ -104,12 +104,17 @@ impl Instance {
 
     /// Returns how many iterations the caller is to run.
     pub fn step(&mut self, errno: &mut c_int) -> u64 {
-        let now = os::now();
+        let mut now = os::now();
         if self.started == 0 {
             self.started = now;
         }
         self.account(self.granted, now);
-        let leading = self.lead(errno, now);
+        // When one phase ends, the next may start at once.
+        let mut leading = self.lead(errno, now);
+        if leading == Some(0) {
+            now = os::now();
+            leading = self.lead(errno, now).filter(|&it| it > 0);
+        }
         // A signal, a jump or `exit` may keep the instance from ever ending.
         if !settings::get().profile.bytes().is_empty() {
             self.report(now);
@@ -161,22 +166,26 @@ impl Instance {
         let lead = pool::led_by_this_thread()
             .filter(|it| self.phase != 0 && it.task().number == self.phase);
         if lead.is_none() && mem::take(&mut self.phase) != 0 {
-            let region = self.region();
-            if let (Some(current), Some(pace)) = (&mut self.current, &mut self.pace) {
+            if let Some(current) = &mut self.current {
                 current.tally.fail(Failure::Effect);
-                pace.failed(region, Failure::Effect, self.granted);
+            }
+            if let Some(pace) = &mut self.pace {
+                pace.failed(Failure::Effect, self.granted);
             }
         }
         lead
     }
 
-    /// The iterations to run as the lead, if that is what comes next.
+    /// The iterations to run as the lead, if that is what comes next. Zero if a phase has just ended.
     fn lead(&mut self, errno: &mut c_int, now: u64) -> Option<u64> {
         let mut lead = self.phase();
+        let is_over =
+            |(current, pace): (&Current, &Pace)| current.is_over(now, lead.is_some(), pace);
         if self
             .current
             .as_ref()
-            .is_none_or(|it| it.is_over(now, lead.is_some()))
+            .zip(self.pace.as_ref())
+            .is_none_or(is_over)
         {
             self.observe(now);
             self.choose(now);
@@ -202,17 +211,16 @@ impl Instance {
         if !is_wanted {
             leading.wind_down();
         }
-        let (committed, count) = if leading.is_stale(*errno) {
-            (0, 0)
-        } else {
-            leading.advance(errno, now)
-        };
+        let (committed, count) =
+            if leading.is_stale(*errno) || !is_wanted && !leading.is_productive() {
+                (0, 0)
+            } else {
+                leading.advance(errno, now)
+            };
         self.done += committed;
         if count == 0 {
             leading.lead.release();
             self.phase = 0;
-            // One iteration, so that the next step can start afresh.
-            return Some(1);
         }
         if !is_wanted {
             // A sequential stretch is timed from when the helpers are out of it.
@@ -222,16 +230,18 @@ impl Instance {
     }
 
     fn choose(&mut self, now: u64) {
-        let (Some(record), Some(pace)) = (self.record, &self.pace) else {
+        let remaining = self.trips().map(|it| it - self.done);
+        let (Some(record), Some(pace)) = (self.record, &mut self.pace) else {
             return;
         };
         let situation = Situation {
             path: self.path,
             is_start: self.done == 0,
-            remaining: self.trips().map(|it| it - self.done),
+            remaining,
             done: self.done,
             rate: pace.lead,
         };
+        pace.restart();
         let stretch = record.with(|it| it.selector.choose(&situation, pool::threads));
         self.current = Some(Current {
             stretch: stretch.unwrap_or(Stretch {
@@ -243,7 +253,7 @@ impl Instance {
             saved: SAVED.load(Ordering::Relaxed),
             tally: Tally::default(),
             reported: (self.done, now),
-            has_reported_blocks: false,
+            earlier: Tally::default(),
             own_time: 0,
             own_iterations: 0,
         });
@@ -256,7 +266,7 @@ impl Instance {
         record.with(|findings| {
             let (first, started) = mem::replace(&mut current.reported, (self.done, now));
             let (mode, tally) = (current.stretch.mode, mem::take(&mut current.tally));
-            current.has_reported_blocks |= tally.blocks() != 0;
+            current.earlier.add(&tally);
             let totals = &mut findings.paths[self.path].totals;
             totals.add_stretch(mode, self.done - first, now - started, &tally);
         });
@@ -289,6 +299,7 @@ impl Instance {
                     iterations,
                     time,
                     alone,
+                    is_hopeless: current.is_hopeless(&pace),
                 },
             );
         });
@@ -354,11 +365,37 @@ impl Instance {
 }
 
 impl Current {
+    fn blocks(&self) -> Tally {
+        let mut all = self.earlier;
+        all.add(&self.tally);
+        all
+    }
+
     /// A parallel stretch says nothing before some of its blocks have come back.
-    fn is_over(&self, now: u64, is_leading: bool) -> bool {
-        let has_blocks = self.has_reported_blocks || self.tally.blocks() != 0;
-        let is_awaited = self.stretch.mode == Mode::Parallel && is_leading && !has_blocks;
-        now - self.started >= self.stretch.time && !is_awaited
+    fn is_over(&self, now: u64, is_leading: bool, pace: &Pace) -> bool {
+        let is_awaited =
+            self.stretch.mode == Mode::Parallel && is_leading && self.blocks().blocks() == 0;
+        let is_timed = self.stretch.time != u64::MAX;
+        now - self.started >= self.stretch.time && !is_awaited || is_timed && self.is_hopeless(pace)
+    }
+
+    /// Nothing has been committed, and smaller blocks will not change that.
+    fn is_hopeless(&self, pace: &Pace) -> bool {
+        const ENOUGH: u64 = 48;
+        let tally = self.blocks();
+        let refused = [
+            Failure::Dependence,
+            Failure::Effect,
+            Failure::Fault,
+            Failure::Full,
+        ]
+        .map(|it| tally.count(it));
+        let (refused, is_long) = (
+            refused.iter().sum::<u64>(),
+            pace.lead.time(1) > 100 * os::MICROSECOND,
+        );
+        tally.committed_blocks == 0
+            && (refused >= ENOUGH || refused > 0 && is_long || pace.is_oversized())
     }
 }
 

@@ -85,7 +85,17 @@ impl Pace {
     }
 
     pub fn block(&self) -> u64 {
-        self.lead.iterations(self.span).min(self.most)
+        self.lead.iterations(self.span).min(self.most).max(1)
+    }
+
+    /// One iteration has been too much for a helper's buffers.
+    pub fn is_oversized(&self) -> bool {
+        self.most == 0
+    }
+
+    /// A new stretch tries single iterations again.
+    pub fn restart(&mut self) {
+        self.most = self.most.max(1);
     }
 
     /// The iterations that the lead gets through while a helper runs `count`, with a margin.
@@ -111,16 +121,15 @@ impl Pace {
         if !grows_with_block && self.span < (64 * overhead).min(2 * MILLISECOND) {
             self.span += overhead / 4;
         }
+        self.most = self.most.max(1);
         if count == self.most && self.successes.is_multiple_of(64) {
             self.most += self.most.div_ceil(8);
         }
     }
 
-    pub fn failed(&mut self, region: &Region, failure: Failure, count: u64) {
+    pub fn failed(&mut self, failure: Failure, count: u64) {
         match failure {
-            Failure::Full if count > 1 => self.most = self.most.min(count.div_ceil(2)),
-            // It opens whole ranges, of which the loop may use little.
-            Failure::Full if region.careful.is_some() => self.tier = Tier::Careful,
+            Failure::Full => self.most = self.most.min(count / 2),
             Failure::Dependence | Failure::Effect | Failure::Fault => {
                 self.span = (self.span - self.span / 4).max(MICROSECOND);
             }

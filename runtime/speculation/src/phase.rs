@@ -52,6 +52,7 @@ pub struct Phase {
     /// The planned iterations that are the lead's own.
     own: u64,
     generation: u32,
+    has_committed: bool,
     is_in_place: bool,
     errno: c_int,
     started: u64,
@@ -102,7 +103,7 @@ impl<'a> Leading<'a> {
         let phase = self.lead.phase();
         (phase.position, phase.frontier, phase.own, phase.length) = (0, 0, 0, 0);
         (phase.limit, phase.errno, phase.started) = (remaining - 1, errno, now);
-        phase.is_in_place = is_in_place;
+        (phase.is_in_place, phase.has_committed) = (is_in_place, false);
         for (index, queue) in phase.queues[..helpers].iter_mut().enumerate() {
             let posted = pool::helper(index).posted.0.load(Ordering::Relaxed);
             (queue.finished, queue.retired, queue.backlog) = (posted, posted, 0);
@@ -114,6 +115,12 @@ impl<'a> Leading<'a> {
     pub fn wind_down(&mut self) {
         let phase = self.lead.phase();
         phase.limit = phase.limit.min(phase.frontier);
+    }
+
+    /// Otherwise the jobs that are planned can be dropped, and may as well be.
+    pub fn is_productive(&mut self) -> bool {
+        let phase = self.lead.phase();
+        phase.has_committed || phase.is_in_place
     }
 
     /// Whether blocks may have read an `errno` that is gone. The lead's calls set it out of sight.
@@ -134,6 +141,10 @@ impl<'a> Leading<'a> {
         }
         let count = loop {
             self.plan();
+            if self.pace.is_oversized() && !self.is_productive() && !self.is_patient {
+                self.tally.fail(Failure::Full);
+                break 0;
+            }
             let block = self.pace.block();
             let phase = self.lead.phase();
             let next = (phase.length > 0).then(|| phase.plan[phase.first]);
@@ -180,6 +191,10 @@ impl<'a> Leading<'a> {
                 queue.finished += 1;
                 queue.backlog -= queue.counts[queue.finished as usize % SLOTS];
                 helper.mailbox.inspect(queue.finished, |job| {
+                    // It may be long before the lead comes to the job.
+                    if job.outcome.result == Err(Failure::Full) {
+                        self.pace.failed(Failure::Full, job.order.count);
+                    }
                     (0..4).for_each(|line| cpu::prefetch(&raw const job.buffer[8 * line] as u64));
                 });
             }
@@ -278,10 +293,13 @@ impl<'a> Leading<'a> {
             Ok(())
         });
         match result.unwrap_or(Err(Failure::Late)) {
-            Ok(()) => self.tally.commit(planned.count),
+            Ok(()) => {
+                self.tally.commit(planned.count);
+                self.lead.phase().has_committed = true;
+            }
             Err(failure) => {
                 self.tally.fail(failure);
-                self.pace.failed(region, failure, planned.count);
+                self.pace.failed(failure, planned.count);
                 if self.lead.phase().is_in_place && failure == Failure::Fault {
                     self.pace.has_faulted = true;
                     self.wind_down();

@@ -41,7 +41,7 @@ impl Tally {
         self.committed_blocks + self.failures.iter().sum::<u64>()
     }
 
-    fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         self.committed_iterations += other.committed_iterations;
         self.committed_blocks += other.committed_blocks;
         self.failures

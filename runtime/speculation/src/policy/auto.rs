@@ -169,7 +169,10 @@ impl Auto {
         self.sample.iterations += observation.iterations;
         self.sample.time += observation.time;
         self.sample.alone += observation.alone;
-        if self.sample.time >= self.quota {
+        if observation.is_hopeless {
+            self.loss += self.loss_in(&self.sample).max(self.sample.time / 8);
+            self.give_up();
+        } else if self.sample.time >= self.quota {
             self.conclude(self.sample);
         }
     }
@@ -254,8 +257,14 @@ impl Auto {
             self.stay = 0;
         }
         self.stay = (2 * self.stay).clamp(4 * WATCH, LONGEST_STAY);
-        // One loss may be an accident, such as another process that ran for a moment.
-        let repayment = REPAYMENT * self.loss * self.stay / LONGEST_STAY;
+        // One loss may be an accident, such as another process that ran for a moment. A loop that keeps the helpers
+        // from the loops inside it gets no such benefit of the doubt.
+        let trust = if self.sequential.gain() > 100 {
+            LONGEST_STAY
+        } else {
+            self.stay
+        };
+        let repayment = REPAYMENT * self.loss * trust / LONGEST_STAY;
         self.turn_to(State::Resting, self.stay.max(repayment));
     }
 
@@ -267,6 +276,7 @@ impl Auto {
                 iterations: 0,
                 time,
                 alone: time,
+                is_hopeless: false,
             });
         }
     }

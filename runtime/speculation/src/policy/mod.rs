@@ -91,6 +91,8 @@ pub struct Observation {
     /// What the stretch would have taken without any helper, also of the loops inside it. This is judged from
     /// the stretch itself, so uneven work does not mislead it; but a lead that helpers slow down does.
     pub alone: u64,
+    /// No block has been committed, or will be.
+    pub is_hopeless: bool,
 }
 
 /// Which instances come to the runtime next, as the gate takes it.
