@@ -26,8 +26,8 @@ pub const WRITTEN_PLANE: usize = PLANE_BYTES + 1088;
 /// From a copied byte to the one that marks it as read before it was written.
 pub const SEEN_PLANE: usize = 2 * WRITTEN_PLANE;
 
-/// An entry of the store log is two words: the address shifted by this, with the size, and the value.
-pub const SIZE_BITS: u64 = 4;
+/// An entry of the store log is a word with the address shifted by this and the size, and the bytes in whole words.
+pub const SIZE_BITS: u64 = 7;
 /// A version's result has its exit's number, from 1, below the iterations that it began.
 pub const EXIT_BITS: u64 = 16;
 

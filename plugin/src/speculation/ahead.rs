@@ -15,7 +15,7 @@ use super::hulls::{self, Hulls};
 use super::nest::Loop;
 use super::values::{Layout, Saved};
 use super::{locals, tape};
-use crate::bridge::ir::{Builder, Function, Opcode, Predicate, TypeKind, Value};
+use crate::bridge::ir::{Builder, Function, Opcode, Predicate, Value};
 
 pub struct Fast<'m> {
     pub function: Function<'m>,
@@ -95,20 +95,13 @@ pub fn build_fast<'m>(
     })
 }
 
-/// Scattered stores of single numbers are cheaper to list than to keep copies for.
+/// Scattered stores are cheaper to list than to keep copies for.
 fn choose_appended(plan: &Plan, rewriters: &[Rewriter]) -> u64 {
-    use TypeKind::*;
-    let is_number = |it: &Access| {
-        let ty = it.instruction.accessed_type().map(|it| it.kind());
-        matches!(
-            ty,
-            Some(Int(8 | 16 | 32 | 64) | Float | Double | Pointer { .. })
-        )
-    };
+    let is_small = |it: &Access| it.size().is_some_and(|size| size < 1 << SIZE_BITS);
     let is_scattered = |&group: &usize| {
         let mut own = plan.accesses.iter().filter(|it| it.group() == Some(group));
         let mut clusters = rewriters.iter().flat_map(|it| &it.clusters);
-        own.all(|it| it.is_write && is_number(it))
+        own.all(|it| it.is_write && is_small(it))
             && clusters.any(|it| it.first().group() == Some(group) && it.swept.is_none())
     };
     (0..plan.groups.len())
@@ -300,22 +293,42 @@ impl<'a, 'm> Rewriter<'a, 'm> {
         if self.plan.groups[group].conflicts != 0 {
             self.hulls.add_cluster(group, cluster);
         }
-        for (access, _) in &cluster.members {
-            let (store, size) = (access.instruction, access.size().expect("a store"));
-            let entry = emit::reserve(store, self.context, offset_of!(Context, log), 16);
-            let builder = emit::before(store);
-            let address = builder.binary(
-                Opcode::Shl,
-                builder.number_of(access.address()),
-                builder.word(SIZE_BITS),
+        let pieces = match is_one_piece(cluster) {
+            true => vec![(&cluster.members[..], cluster.low, cluster.high)],
+            false => (cluster.members.chunks(1).map(|it| {
+                (
+                    it,
+                    it[0].1,
+                    it[0].1 + it[0].0.size().expect("a store") as i64,
+                )
+            }))
+            .collect(),
+        };
+        for (members, low, high) in pieces {
+            let ((first, distance), size) = (members[0], (high - low) as u64);
+            let entry = emit::reserve(
+                first.instruction,
+                self.context,
+                offset_of!(Context, log),
+                8 + size.next_multiple_of(8),
             );
-            builder
-                .set(entry, 0, builder.add(address, builder.word(size)))
-                .set_alias_class("log");
-            builder
-                .set(entry, 8, store.operand(0))
-                .set_alias_class("log");
-            store.erase();
+            let builder = emit::before(first.instruction);
+            let address = builder.add(
+                builder.number_of(first.address()),
+                builder.word((low - distance) as u64),
+            );
+            let head = builder.add(
+                builder.binary(Opcode::Shl, address, builder.word(SIZE_BITS)),
+                builder.word(size),
+            );
+            builder.set(entry, 0, head).set_alias_class("log");
+            for (member, distance) in members {
+                let place =
+                    emit::before(member.instruction).field(entry, (8 + distance - low) as usize);
+                member.instruction.set_operand(member.operand, place);
+                member.instruction.set_alignment(1);
+                member.instruction.set_alias_class("log");
+            }
         }
     }
 
@@ -454,6 +467,22 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             instruction.set_operand(access.operand, address);
         }
     }
+}
+
+/// Whether its stores leave no gap, and no other store comes between them, so that one entry of the log will do.
+fn is_one_piece(cluster: &Cluster) -> bool {
+    let bytes = |(access, distance): &(Access, i64)| {
+        *distance..distance + access.size().expect("a store") as i64
+    };
+    let is_covered = (cluster.low..cluster.high)
+        .all(|byte| cluster.members.iter().any(|it| bytes(it).contains(&byte)));
+    let following = std::iter::successors(Some(cluster.first().instruction), |it| it.next());
+    let writes = following
+        .filter(|it| it.may_write_memory())
+        .take(cluster.members.len());
+    is_covered
+        && cluster.high - cluster.low < 1 << SIZE_BITS
+        && writes.eq(cluster.members.iter().map(|it| it.0.instruction))
 }
 
 /// The size that is checked must be the one that is used. It is computed at the head of the access's block, or

@@ -21,6 +21,19 @@ pub fn has_cycle(function: Function) -> bool {
     !graph.cycles_among(graph.nodes()).is_empty()
 }
 
+/// A short loop that crosses a cache line may take twice as long, and the loop that it is a copy of may not cross one.
+pub fn align_tight_loops(function: Function) {
+    const TIGHT: usize = 20;
+    let loops = Loop::all(function, &Analyses::of(function));
+    for latch in loops
+        .iter()
+        .filter(|it| it.instructions().count() <= TIGHT)
+        .filter_map(Loop::latch)
+    {
+        latch.terminator().align_loop(64);
+    }
+}
+
 impl<'m> Loop<'m> {
     /// Outer loops come first.
     pub fn all(function: Function<'m>, analyses: &Analyses<'m>) -> Vec<Self> {

@@ -131,6 +131,9 @@ impl<'m> Layout<'m> {
         call.inline()
             .expect("a body has nothing that is bound to its frame");
         body.erase();
+        if saved != Saved::Nothing {
+            super::nest::align_tight_loops(function);
+        }
         function
     }
 

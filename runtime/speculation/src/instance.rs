@@ -10,7 +10,7 @@ use crate::cpu::FloatState;
 use crate::os;
 use crate::pace::{Pace, Rate};
 use crate::phase::Leading;
-use crate::policy::{Admission, Mode, Observation, Policy, Situation, Stretch};
+use crate::policy::{Admission, Mode, Observation, Outlook, Policy, Situation, Stretch};
 use crate::pool::{self, Lead};
 use crate::record::{Listed, MOST_LISTED, Record, Tally};
 use crate::settings;
@@ -206,7 +206,15 @@ impl Instance {
             is_patient: policy == Policy::Parallel,
         };
         if self.phase == 0 {
-            (self.phase, self.was_parallel) = (leading.begin(remaining, *errno, now), true);
+            let expected = leading
+                .pace
+                .usual_length
+                .checked_sub(self.done)
+                .filter(|_| frame.trips == 0);
+            (self.phase, self.was_parallel) = (
+                leading.begin(remaining, expected.unwrap_or(remaining), *errno, now),
+                true,
+            );
         }
         if !is_wanted {
             leading.wind_down();
@@ -237,8 +245,9 @@ impl Instance {
         let situation = Situation {
             path: self.path,
             is_start: self.done == 0,
-            remaining,
-            done: self.done,
+            // A loop of unknown length is taken to be like the last, or to go on as long as it has.
+            remaining: remaining
+                .unwrap_or(pace.usual_length.saturating_sub(self.done).max(self.done)),
             rate: pace.lead,
         };
         pace.restart();
@@ -299,7 +308,7 @@ impl Instance {
                     iterations,
                     time,
                     alone,
-                    is_hopeless: current.is_hopeless(&pace),
+                    outlook: current.outlook(&pace),
                 },
             );
         });
@@ -322,7 +331,7 @@ impl Instance {
             record.with(|findings| {
                 /// A profile counts every instance, until that would distort the times of the loops around.
                 const MOST_COUNTED: u64 = 20_000;
-                findings.pace.reconsider(region);
+                findings.pace.finish(region, self.done);
                 findings.paths[self.path].totals.instances[mode as usize] += 1;
                 if let Some(listed) = findings
                     .listed
@@ -376,11 +385,11 @@ impl Current {
         let is_awaited =
             self.stretch.mode == Mode::Parallel && is_leading && self.blocks().blocks() == 0;
         let is_timed = self.stretch.time != u64::MAX;
-        now - self.started >= self.stretch.time && !is_awaited || is_timed && self.is_hopeless(pace)
+        now - self.started >= self.stretch.time && !is_awaited
+            || is_timed && self.outlook(pace) != Outlook::Open
     }
 
-    /// Nothing has been committed, and smaller blocks will not change that.
-    fn is_hopeless(&self, pace: &Pace) -> bool {
+    fn outlook(&self, pace: &Pace) -> Outlook {
         const ENOUGH: u64 = 48;
         let tally = self.blocks();
         let refused = [
@@ -394,8 +403,11 @@ impl Current {
             refused.iter().sum::<u64>(),
             pace.lead.time(1) > 100 * os::MICROSECOND,
         );
-        tally.committed_blocks == 0
-            && (refused >= ENOUGH || refused > 0 && is_long || pace.is_oversized())
+        match tally.committed_blocks {
+            0 if pace.is_oversized() => Outlook::Oversized,
+            0 if refused >= ENOUGH || refused > 0 && is_long => Outlook::Hopeless,
+            _ => Outlook::Open,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use takt_region::{Failure, Hull, MOST_GROUPS, MOST_STATE_WORDS, MOST_VALUE_WORDS, Region};
 
-use crate::cpu::FloatState;
+use crate::cpu::{self, FloatState};
 use crate::stripes::Stripes;
 
 /// What all jobs of a phase share. It is written while no helper has a job.
@@ -113,6 +113,21 @@ impl Job {
         let (stores, rest) = self.buffer[Layout::of(region).stores..].split_at(stores as usize);
         let (reads, rest) = rest.split_at(reads as usize);
         [stores, reads, &rest[..writes as usize]]
+    }
+
+    /// Starts to bring what the helper wrote to this core.
+    pub fn prefetch(&self, region: &Region) {
+        const MOST_WORDS: usize = 256;
+        let Outcome {
+            stores,
+            reads,
+            writes,
+            ..
+        } = self.outcome;
+        let words = Layout::of(region).stores + (stores + reads + writes) as usize;
+        (0..words.min(MOST_WORDS))
+            .step_by(8)
+            .for_each(|it| cpu::prefetch(&raw const self.buffer[it] as u64));
     }
 
     pub fn tape(&self) -> &[u64] {

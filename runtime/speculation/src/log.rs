@@ -6,8 +6,6 @@ use core::ptr;
 
 use takt_region::{Content, Failure, Hull, Operation, SIZE_BITS};
 
-use crate::cpu;
-
 pub struct Writer<'a> {
     words: &'a mut [u64],
     pub length: usize,
@@ -49,21 +47,27 @@ fn runs(mut words: &[u64]) -> impl Iterator<Item = Run> {
     })
 }
 
-/// The address, the size and the value of each entry.
-fn entries(stores: &[u64]) -> impl Iterator<Item = (u64, usize, &u64)> {
-    (stores.as_chunks().0.iter())
-        .map(|[head, value]| (head >> SIZE_BITS, *head as usize % (1 << SIZE_BITS), value))
+fn entries(mut words: &[u64]) -> impl Iterator<Item = Run> {
+    core::iter::from_fn(move || {
+        let (&head, rest) = words.split_first()?;
+        let length = head as usize % (1 << SIZE_BITS);
+        words = rest.get(length.div_ceil(8)..)?;
+        Some(Run {
+            address: (head >> SIZE_BITS) as _,
+            content: Content::COPY,
+            bytes: rest.as_ptr().cast(),
+            length,
+        })
+    })
 }
 
 /// The bytes that each store and each run would write.
 pub fn targets<'a>(stores: &'a [u64], writes: &'a [u64]) -> impl Iterator<Item = Hull> + 'a {
-    let stores = entries(stores).map(|(address, size, _)| (address, size));
-    (stores.chain(runs(writes).map(|run| (run.address as u64, run.length)))).map(|(low, size)| {
-        Hull {
-            low,
-            high: low + size as u64,
-        }
-    })
+    let hull = |run: Run| Hull {
+        low: run.address as u64,
+        high: run.address as u64 + run.length as u64,
+    };
+    entries(stores).chain(runs(writes)).map(hull)
 }
 
 /// Most are of one number, for which a call would cost more than the copy.
@@ -75,6 +79,9 @@ unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
             4 => ptr::copy_nonoverlapping(from, to, 4),
             2 => ptr::copy_nonoverlapping(from, to, 2),
             1 => *to = *from,
+            16..=32 => [0, length - 16]
+                .into_iter()
+                .for_each(|at| ptr::copy_nonoverlapping(from.add(at), to.add(at), 16)),
             _ => ptr::copy_nonoverlapping(from, to, length),
         }
     }
@@ -104,13 +111,8 @@ pub unsafe fn still_holds(reads: &[u64]) -> bool {
 /// # Safety
 /// The block is the next in order, and valid.
 pub unsafe fn apply(stores: &[u64], writes: &[u64]) {
-    /// Stores leave the core in order, so only a prefetch lets their misses overlap.
-    const AHEAD: usize = 24;
-    for (index, (address, size, value)) in entries(stores).enumerate() {
-        if let Some(later) = stores.get(2 * (index + AHEAD)) {
-            cpu::prefetch(later >> SIZE_BITS);
-        }
-        unsafe { copy(ptr::from_ref(value).cast(), address as *mut u8, size) };
+    for run in entries(stores) {
+        unsafe { copy(run.bytes, run.address, run.length) };
     }
     for run in runs(writes) {
         unsafe {

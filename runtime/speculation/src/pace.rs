@@ -47,6 +47,8 @@ pub struct Pace {
     span: u64,
     /// The iterations that are thought to fit a helper's buffers.
     most: u64,
+    /// The iterations of the last instance.
+    pub usual_length: u64,
     pub tier: Tier,
     pub logged: u64,
     /// The probe of a stripe has, so the loop is not to be run in place.
@@ -67,21 +69,25 @@ impl Pace {
             } else {
                 Tier::Careful
             },
+            usual_length: 0,
             logged: 0,
             has_faulted: false,
             successes: 0,
         }
     }
 
-    /// What overlapped in earlier instances may not in the next.
-    pub fn reconsider(&mut self, region: &Region) {
+    /// After an instance. What overlapped in earlier ones may not in the next.
+    pub fn finish(&mut self, region: &Region, iterations: u64) {
         if self.successes > 4096 {
-            *self = Self {
-                lead: self.lead,
-                span: self.span,
-                ..Self::new(region)
-            };
+            let Self {
+                tier,
+                logged,
+                successes,
+                ..
+            } = Self::new(region);
+            (self.tier, self.logged, self.successes) = (tier, logged, successes);
         }
+        self.usual_length = iterations;
     }
 
     pub fn block(&self) -> u64 {
@@ -110,15 +116,15 @@ impl Pace {
         self.lead.learn(Rate::of(time, iterations));
     }
 
-    /// A block costs the lead `overhead` to commit, and its whole span if it fails. Growing by a quarter of
-    /// the one and shrinking by a quarter of the other settles where the two losses are equal.
-    pub fn committed(&mut self, count: u64, helper_time: u64, overhead: u64, bytes: u64) {
-        const CACHE_BYTES: u64 = 32 << 10;
+    /// A block has a cost that does not depend on its size, and loses its whole span if it fails. Growing by a quarter
+    /// of the one and shrinking by a quarter of the other settles where the two losses are equal. A table of updates,
+    /// which takes `table_time` to commit, is part of that cost.
+    pub fn committed(&mut self, count: u64, helper_time: u64, table_time: u64) {
+        const HANDOVER: u64 = 400;
         self.helper.learn(Rate::of(helper_time, count));
         self.successes = self.successes.saturating_add(1);
-        let overhead = overhead + 200;
-        let grows_with_block = bytes > CACHE_BYTES && bytes >= 4 * count;
-        if !grows_with_block && self.span < (64 * overhead).min(2 * MILLISECOND) {
+        let overhead = HANDOVER + table_time;
+        if self.span < (64 * overhead).min(2 * MILLISECOND) {
             self.span += overhead / 4;
         }
         self.most = self.most.max(1);

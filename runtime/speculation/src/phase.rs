@@ -10,7 +10,7 @@ use core::sync::atomic::Ordering;
 
 use takt_region::{Failure, Frame, Hull, Region};
 
-use crate::cpu::{self, FloatState};
+use crate::cpu::FloatState;
 use crate::helper::SLOTS;
 use crate::job::{self, Job, Layout, Order, Tier, members};
 use crate::mailbox::{Status, Ticket};
@@ -49,6 +49,8 @@ pub struct Phase {
     frontier: u64,
     /// The first iteration that no helper may have.
     limit: u64,
+    /// Where a loop of unknown length is expected to end.
+    expected: u64,
     /// The planned iterations that are the lead's own.
     own: u64,
     generation: u32,
@@ -86,7 +88,7 @@ impl<'a> Leading<'a> {
     }
 
     /// Returns the phase's number. Helpers may have all but the last of the `remaining` iterations.
-    pub fn begin(&mut self, remaining: u64, errno: c_int, now: u64) -> u64 {
+    pub fn begin(&mut self, remaining: u64, expected: u64, errno: c_int, now: u64) -> u64 {
         let (region, values) = (self.region(), self.values(self.region().value_words));
         let is_quick = self.pace.lead.time(1) < MILLISECOND && !self.pace.has_faulted;
         let task = unsafe { self.lead.task_mut() };
@@ -103,6 +105,7 @@ impl<'a> Leading<'a> {
         let phase = self.lead.phase();
         (phase.position, phase.frontier, phase.own, phase.length) = (0, 0, 0, 0);
         (phase.limit, phase.errno, phase.started) = (remaining - 1, errno, now);
+        phase.expected = expected;
         (phase.is_in_place, phase.has_committed) = (is_in_place, false);
         for (index, queue) in phase.queues[..helpers].iter_mut().enumerate() {
             let posted = pool::helper(index).posted.0.load(Ordering::Relaxed);
@@ -179,7 +182,7 @@ impl<'a> Leading<'a> {
     }
 
     fn plan(&mut self) {
-        let helpers = self.lead.helpers();
+        let (helpers, region) = (self.lead.helpers(), self.region());
         for index in 0..helpers {
             let (helper, queue) = (pool::helper(index), &mut self.lead.phase().queues[index]);
             while queue.finished < helper.posted.0.load(Ordering::Relaxed)
@@ -195,7 +198,7 @@ impl<'a> Leading<'a> {
                     if job.outcome.result == Err(Failure::Full) {
                         self.pace.failed(Failure::Full, job.order.count);
                     }
-                    (0..4).for_each(|line| cpu::prefetch(&raw const job.buffer[8 * line] as u64));
+                    job.prefetch(region);
                 });
             }
         }
@@ -221,7 +224,12 @@ impl<'a> Leading<'a> {
         }
         // Towards the end, blocks shrink so that all threads finish together.
         let block = self.pace.block();
-        let share = (phase.limit - phase.frontier).saturating_add(phase.own) / (4 * threads);
+        let end = if phase.frontier < phase.expected.saturating_add(block) {
+            phase.expected.min(phase.limit)
+        } else {
+            phase.limit
+        };
+        let share = end.saturating_sub(phase.frontier).saturating_add(phase.own) / (4 * threads);
         let count = share.clamp(
             if self.is_patient {
                 1
@@ -280,15 +288,13 @@ impl<'a> Leading<'a> {
         self.await_job(planned);
         self.lead.phase().queues[planned.helper].retired = planned.ticket;
         let result = mailbox.inspect(planned.ticket, |job| {
-            let started = os::now();
             self.validate(job, *errno)?;
+            let started = (region.reduced != 0).then(os::now);
             self.commit(job, errno);
-            let words = job.logs(region).map(<[u64]>::len).iter().sum::<usize>() + job.tape().len();
             self.pace.committed(
                 planned.count,
                 job.outcome.time,
-                os::now() - started,
-                8 * words as u64,
+                started.map_or(0, |it| os::now() - it),
             );
             Ok(())
         });

@@ -16,6 +16,8 @@ use crate::job::members;
 use crate::log::Writer;
 use crate::os::PAGE;
 
+type Line = [u64; 8];
+
 const LINE: u64 = 64;
 const FOUND_PLANE: usize = 3 * WRITTEN_PLANE;
 const MOST_LINES: usize = PLANE_BYTES / LINE as usize;
@@ -299,7 +301,6 @@ impl Shadow {
     }
 
     unsafe fn fill(&mut self, offset: usize, lines: Range<u64>, content: Content) {
-        type Line = [u64; 8];
         let start = self.planes[offset..].as_mut_ptr();
         let identity = identity_word(content);
         for (index, address) in lines.step_by(LINE as usize).enumerate() {
@@ -354,11 +355,14 @@ impl Shadow {
             (extent.span.high - extent.span.low) as usize,
         );
         let marks = unsafe {
-            slice::from_raw_parts(self.planes[marks + offset..].as_ptr().cast(), length / 8)
+            slice::from_raw_parts(
+                self.planes[marks + offset..].as_ptr().cast(),
+                length / LINE as usize,
+            )
         };
-        let size = extent.content.as_updates().map_or(1, |it| it.1);
+
         let mut hull = Hull::EMPTY;
-        for_each_run(marks, identity_word(extent.content), size, |run| {
+        for_each_run(marks, extent.content, |run| {
             let low = extent.span.low + run.start as u64;
             hull = hull.join(Hull {
                 low,
@@ -380,37 +384,58 @@ fn identity_word(content: Content) -> u64 {
 
 /// A word with 1 in each element of this many bytes.
 fn lowest_bits(size: usize) -> u64 {
-    u64::MAX / (u64::MAX >> (64 - 8 * size))
+    [
+        0x0101_0101_0101_0101,
+        0x0001_0001_0001_0001,
+        0x1_0000_0001,
+        1,
+    ][size.trailing_zeros() as usize % 4]
 }
 
-/// Visits the longest runs, in bytes, of elements that differ from those of `blank`.
+/// A bit for each byte of a line that is marked or, in updates, whose element is not the identity.
+#[inline(always)]
+fn marked_bytes(line: &Line, content: Content) -> u64 {
+    let gather =
+        |marks: u64| (marks & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56;
+    let bits = |marks: Line| {
+        marks
+            .iter()
+            .rev()
+            .fold(0, |bits, &it| bits << 8 | gather(it))
+    };
+    let Some((_, size)) = content.as_updates() else {
+        return bits(*line);
+    };
+    let (blank, top) = (identity_word(content), 8 * size - 1);
+    let tops = lowest_bits(size) << top;
+    bits(line.map(|word| {
+        let marked = (((word ^ blank) & !tops).wrapping_add(!tops) | word ^ blank) & tops;
+        marked | (marked - (marked >> top))
+    }))
+}
+
+/// Visits the longest runs of marked bytes.
+#[inline(always)]
 fn for_each_run(
-    words: &[u64],
-    blank: u64,
-    size: usize,
+    lines: &[Line],
+    content: Content,
     mut visit: impl FnMut(Range<usize>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let tops = lowest_bits(size) << (8 * size - 1);
     let mut start = None;
-    for (index, word) in words.iter().enumerate() {
-        let changes = word ^ blank;
-        let marked = ((changes & !tops).wrapping_add(!tops) | changes) & tops;
-        let mut edges = if start.is_some() {
-            marked ^ tops
-        } else {
-            marked
-        };
-        while edges != 0 {
-            let top = edges.trailing_zeros() as usize;
-            let position = 8 * index + top / 8 + 1 - size;
+    for (index, marked) in lines
+        .iter()
+        .map(|it| marked_bytes(it, content))
+        .chain([0])
+        .enumerate()
+    {
+        for edge in members(marked ^ (marked << 1 | u64::from(start.is_some()))) {
             match start.take() {
-                Some(start) => visit(start..position)?,
-                None => start = Some(position),
+                Some(start) => visit(start..LINE as usize * index + edge)?,
+                None => start = Some(LINE as usize * index + edge),
             }
-            edges = (edges ^ tops) & u64::MAX << top;
         }
     }
-    start.map_or(Ok(()), |start| visit(start..8 * words.len()))
+    Ok(())
 }
 
 /// # Safety
@@ -442,7 +467,11 @@ pub unsafe fn mark_read(copy: *mut u8, size: usize) {
         match size {
             8 => mark::<u64>(copy),
             4 => mark::<u32>(copy),
-            _ => (0..size).for_each(|it| mark::<u8>(copy.add(it))),
+            0..8 => (0..size).for_each(|it| mark::<u8>(copy.add(it))),
+            _ => (0..size - 8)
+                .step_by(8)
+                .chain([size - 8])
+                .for_each(|it| mark::<u64>(copy.add(it))),
         }
     }
 }

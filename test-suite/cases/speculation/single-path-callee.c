@@ -1,7 +1,7 @@
 // The callee has its regions before the link shows that a promise needs it.
 // SPECULATE: Inputs/fill.c -flto commits=fill host
 #include <stdio.h>
-#ifdef __TAKT__
+#if __has_include(<takt.h>)
 #include <takt.h>
 #else
 #define TAKT_SINGLE_PATH

@@ -137,6 +137,15 @@ void takt_set_loop_property(Instruction *Latch, Text Name, bool IsSet) {
                                                     {StringRef(Name)}, Added));
 }
 
+void takt_align_loop(Instruction *Latch, unsigned Bytes) {
+  LLVMContext &Context = Latch->getContext();
+  Metadata *Property[] = {MDString::get(Context, "llvm.loop.align"),
+                          MDBuilder(Context).createConstant(ConstantInt::get(Type::getInt32Ty(Context), Bytes))};
+  Latch->setMetadata(LLVMContext::MD_loop,
+                     makePostTransformationMetadata(Context, Latch->getMetadata(LLVMContext::MD_loop),
+                                                    {"llvm.loop.align"}, MDNode::get(Context, Property)));
+}
+
 bool takt_touches_only_errno(CallBase *Call) {
   return Call->getMemoryEffects().getWithoutLoc(IRMemLocation::ErrnoMem).doesNotAccessMemory();
 }

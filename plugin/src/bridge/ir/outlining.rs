@@ -31,6 +31,7 @@ unsafe extern "C" {
     fn takt_set_alias_class(instruction: LLVMValueRef, name: Text);
     fn takt_has_loop_property(latch: LLVMValueRef, name: Text) -> bool;
     fn takt_set_loop_property(latch: LLVMValueRef, name: Text, is_set: bool);
+    fn takt_align_loop(latch: LLVMValueRef, bytes: u32);
     fn takt_touches_only_errno(call: LLVMValueRef) -> bool;
     fn takt_call_has_attribute(call: LLVMValueRef, kind: u32) -> bool;
     fn takt_passes_by_value(call: LLVMValueRef) -> bool;
@@ -189,6 +190,10 @@ impl<'m> Value<'m> {
 
     pub fn add_loop_property(self, name: &str) {
         unsafe { takt_set_loop_property(self.instruction(), name.into(), true) }
+    }
+
+    pub fn align_loop(self, bytes: u32) {
+        unsafe { takt_align_loop(self.instruction(), bytes) }
     }
 
     pub fn remove_loop_property(self, name: &str) {

@@ -9,7 +9,7 @@
 //! Every look at the other mode is paid for by a stay in the better one that is a hundred times as long as
 //! what the look lost.
 
-use super::{Admission, Mode, Observation, Situation, Stretch};
+use super::{Admission, Mode, Observation, Outlook, Situation, Stretch};
 use crate::os::{MICROSECOND, MILLISECOND};
 use crate::pace::Rate;
 
@@ -78,8 +78,6 @@ pub struct Auto {
     verdict: Option<Mode>,
     /// The stretch at hand is not to be judged.
     is_aside: bool,
-    /// The iterations of the last instance.
-    usual_length: u64,
     short_instances: u32,
     threshold: u64,
 }
@@ -100,7 +98,6 @@ impl Auto {
             lost_probes: 0,
             verdict: None,
             is_aside: false,
-            usual_length: 0,
             short_instances: 0,
             threshold: 0,
         }
@@ -115,12 +112,7 @@ impl Auto {
     }
 
     pub fn choose(&mut self, situation: &Situation, threads: impl Fn() -> usize) -> Stretch {
-        // A loop of unknown length is taken to be like the last, or to go on as long as it has.
-        let guess = self
-            .usual_length
-            .saturating_sub(situation.done)
-            .max(situation.done);
-        let remaining = situation.rate.time(situation.remaining.unwrap_or(guess));
+        let remaining = situation.rate.time(situation.remaining);
         if self.state == State::Warming && self.sample.time == 0 {
             self.consider_trial(remaining, threads);
         }
@@ -169,9 +161,12 @@ impl Auto {
         self.sample.iterations += observation.iterations;
         self.sample.time += observation.time;
         self.sample.alone += observation.alone;
-        if observation.is_hopeless {
+        if observation.outlook != Outlook::Open {
             self.loss += self.loss_in(&self.sample).max(self.sample.time / 8);
             self.give_up();
+            if observation.outlook == Outlook::Oversized {
+                self.quota = self.quota.max(8 * self.total).max(1000 * self.loss);
+            }
         } else if self.sample.time >= self.quota {
             self.conclude(self.sample);
         }
@@ -256,15 +251,9 @@ impl Auto {
         if self.verdict.replace(Mode::Sequential) != Some(Mode::Sequential) {
             self.stay = 0;
         }
-        self.stay = (2 * self.stay).clamp(4 * WATCH, LONGEST_STAY);
-        // One loss may be an accident, such as another process that ran for a moment. A loop that keeps the helpers
-        // from the loops inside it gets no such benefit of the doubt.
-        let trust = if self.sequential.gain() > 100 {
-            LONGEST_STAY
-        } else {
-            self.stay
-        };
-        let repayment = REPAYMENT * self.loss * trust / LONGEST_STAY;
+        self.stay = (3 * self.stay).clamp(4 * WATCH, LONGEST_STAY);
+        // One loss may be an accident, such as another process that ran for a moment.
+        let repayment = 2 * REPAYMENT * self.loss * self.stay.max(LONGEST_STAY / 8) / LONGEST_STAY;
         self.turn_to(State::Resting, self.stay.max(repayment));
     }
 
@@ -276,7 +265,7 @@ impl Auto {
                 iterations: 0,
                 time,
                 alone: time,
-                is_hopeless: false,
+                outlook: Outlook::Open,
             });
         }
     }
@@ -292,7 +281,6 @@ impl Auto {
         /// Between two looks at short instances, each of which costs a thousandth of this.
         const LONGEST_SKIP: u64 = 200 * MICROSECOND;
         let (rate, is_short) = (Rate::of(time, iterations), time < SHORTEST);
-        self.usual_length = iterations;
         self.short_instances = if is_short {
             self.short_instances.saturating_add(1)
         } else {

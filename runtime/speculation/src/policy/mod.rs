@@ -77,9 +77,8 @@ impl Stretch {
 pub struct Situation {
     pub path: usize,
     pub is_start: bool,
-    /// At most, if that is known.
-    pub remaining: Option<u64>,
-    pub done: u64,
+    /// The iterations that are likely to be left.
+    pub remaining: u64,
     /// Of the latest iterations.
     pub rate: Rate,
 }
@@ -91,8 +90,17 @@ pub struct Observation {
     /// What the stretch would have taken without any helper, also of the loops inside it. This is judged from
     /// the stretch itself, so uneven work does not mislead it; but a lead that helpers slow down does.
     pub alone: u64,
-    /// No block has been committed, or will be.
-    pub is_hopeless: bool,
+    pub outlook: Outlook,
+}
+
+/// Whether it is worth going on with a parallel stretch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    Open,
+    /// No block has been committed, and smaller ones will not change that.
+    Hopeless,
+    /// An iteration does not fit a helper's buffers, which is unlikely to change.
+    Oversized,
 }
 
 /// Which instances come to the runtime next, as the gate takes it.
