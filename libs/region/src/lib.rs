@@ -147,7 +147,8 @@ impl Hull {
 #[repr(C)]
 pub struct Window {
     pub low: u64,
-    pub length: u64,
+    /// At how many addresses an access of the site's width fits.
+    pub starts: u64,
     pub shift: u64,
 }
 
@@ -227,6 +228,15 @@ pub struct Site(pub u64);
 impl Site {
     pub fn new(window: usize, group: usize, content: Content) -> Self {
         Self((window | group << 8 | usize::from(content.0) << 16) as u64)
+    }
+
+    /// For a site that always asks for this many bytes. Others have a width of 1.
+    pub fn with_width(self, bytes: u16) -> Self {
+        Self(self.0 | u64::from(bytes - 1) << 24)
+    }
+
+    pub fn width(self) -> u64 {
+        (self.0 >> 24) + 1
     }
 
     pub fn window(self) -> usize {

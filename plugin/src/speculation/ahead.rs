@@ -40,6 +40,7 @@ pub fn build_fast<'m>(
         };
         let fit = |strategy| match strategy {
             Strategy::Group(group) if !is_ranged(group) => copies,
+            Strategy::Group(_) => Fit::Rough,
             _ => Fit::Hull,
         };
         Rewriter::new(function, plan, &accesses, fit)
@@ -357,7 +358,9 @@ impl<'a, 'm> Rewriter<'a, 'm> {
     }
 
     fn through_window(&mut self, group: usize, content: Content, cluster: &Cluster<'m>) {
-        let (site, context) = (self.site(group, content), self.context);
+        let ((place, address, size), context) = (cluster.range(), self.context);
+        let width = size.as_unsigned().and_then(|it| u16::try_from(it).ok());
+        let site = self.site(group, content).with_width(width.unwrap_or(1));
         let read = |builder: &Builder<'m>, field: usize| {
             let value = builder.get_word(
                 context,
@@ -366,18 +369,19 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             value.set_alias_class("window");
             value
         };
-        let (place, address, size) = cluster.range();
         let builder = emit::before(place);
-        let [low, length] =
-            [offset_of!(Window, low), offset_of!(Window, length)].map(|it| read(&builder, it));
-        emit::seldom(
-            place,
-            builder.is_outside(address, size, low, length),
-            |builder| {
-                self.ask(builder, "takt_open", site, address, size);
-                true
-            },
+        let [low, starts] =
+            [offset_of!(Window, low), offset_of!(Window, starts)].map(|it| read(&builder, it));
+        let is_outside = builder.is_outside(
+            address,
+            width.map_or(size, |_| builder.word(1)),
+            low,
+            starts,
         );
+        emit::seldom(place, is_outside, |builder| {
+            self.ask(builder, "takt_open", site, address, size);
+            true
+        });
         for (access, _) in &cluster.members {
             let (instruction, builder) = (access.instruction, emit::before(access.instruction));
             // Another site's request may have moved the copy since.

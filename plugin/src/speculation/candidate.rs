@@ -185,15 +185,13 @@ impl<'m> Candidate<'m> {
         let repeats =
             repeats.filter(|it| it.range().is_some() && self.latch.terminator().is(Opcode::Br));
         self.trips = repeats.and_then(|it| it.expand(end)).map(|mut repeats| {
-            // The loop may leave early, before anything would have used a count that is poison.
+            repeats = builder.resize(repeats, builder.word(0).ty());
+            // A loop that may leave early may have a count that is poison, or that stands for no limit.
             if self.nest.exits().any(|it| it.0 != self.latch) {
-                repeats = builder.freeze(repeats);
+                repeats =
+                    builder.apply("llvm.umin", &[builder.freeze(repeats), builder.word(MOST)]);
             }
-            let repeats = builder.resize(repeats, builder.word(0).ty());
-            builder.add(
-                builder.apply("llvm.umin", &[repeats, builder.word(MOST)]),
-                builder.word(1),
-            )
+            builder.add(repeats, builder.word(1))
         });
     }
 

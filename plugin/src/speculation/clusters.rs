@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
+
 use super::calls::{self, Kind};
 use super::emit::{self, Words};
 use super::groups::{Access, Strategy};
@@ -19,6 +21,20 @@ pub struct Cluster<'m> {
     pub low: i64,
     pub high: i64,
     pub swept: Option<Swept<'m>>,
+    /// Without a sweep, a cheaper way to its hull than both extremes of every address.
+    pub trail: Option<Trail<'m>>,
+}
+
+/// An address that lies between `start` and a value that is looked at only when a loop is left.
+#[derive(Clone)]
+pub struct Trail<'m> {
+    /// The instructions that run just before the loop, and first after it.
+    pub before: Value<'m>,
+    pub after: Vec<Value<'m>>,
+    pub start: Value<'m>,
+    /// For an element of an array at `start`: the index, and the size of an element. Otherwise the address steps
+    /// evenly, and the last one counts.
+    pub index: Option<(Value<'m>, u64)>,
 }
 
 /// The addresses that a cluster touches after `place`, until control is there again.
@@ -36,6 +52,8 @@ pub enum Fit {
     Exact,
     /// It may have gaps.
     Hull,
+    /// It may also start at the start of its array, and be all of memory if an index is negative.
+    Rough,
     /// All of it will be copied.
     Dense,
     /// It may be for a loop that does not run.
@@ -82,8 +100,61 @@ impl<'m> Sweeper<'m> {
             cluster.swept = sweep
                 .filter(|it| it.block != first.instruction.block())
                 .and_then(|it| it.expand(cluster));
+            if cluster.swept.is_none() && matches!(fit(first.strategy), Fit::Hull | Fit::Rough) {
+                cluster.trail = self.trail(first, fit(first.strategy));
+            }
         }
         clusters
+    }
+
+    fn trail(&self, access: Access<'m>, fit: Fit) -> Option<Trail<'m>> {
+        /// With a longer step, the address could go round the end of memory.
+        const LONGEST_STEP: u128 = 1 << 20;
+        let (address, mut headers) = (
+            access.address(),
+            self.analyses
+                .headers_around(access.instruction.block())
+                .peekable(),
+        );
+        let (scev, innermost) = (self.analyses.scev(address)?, *headers.peek()?);
+        let trail = |header, start: &dyn Fn(Value<'m>) -> Option<Value<'m>>, index| {
+            let (nest, preheader) = (&self.loops[&header], self.loops[&header].preheader()?);
+            let exits = IndexSet::<Block>::from_iter(nest.exits().map(|it| it.1));
+            let is_dedicated =
+                |it: &Block<'m>| it.predecessors().iter().all(|it| nest.blocks.contains(it));
+            let exits = Vec::from_iter(exits.into_iter().filter(|it| {
+                !it.terminator().is(Opcode::Unreachable) && !it.start().is(Opcode::LandingPad)
+            }));
+            exits.iter().all(is_dedicated).then_some(())?;
+            let (before, after) = (
+                preheader.terminator(),
+                exits.iter().map(|it| it.start()).collect(),
+            );
+            Some(Trail {
+                before,
+                after,
+                start: start(before)?,
+                index,
+            })
+        };
+        if let (true, &[start, step]) = (
+            scev.recurrence_header() == Some(innermost),
+            &scev.operands()[..],
+        ) {
+            step.leaf()?
+                .as_signed()
+                .filter(|it| it.unsigned_abs() <= LONGEST_STEP)?;
+            return trail(innermost, &|place| start.expand(place), None);
+        }
+        let size = address
+            .element_stride()
+            .filter(|&it| fit == Fit::Rough && (1..=LONGEST_STEP as u64).contains(&it))?;
+        let (array, index) = (address.operand(0), address.operand(1));
+        let outermost = headers
+            .take_while(|it| !self.loops[it].contains(array))
+            .last()?;
+        (index.ty().bits() == Some(64))
+            .then(|| trail(outermost, &|_| Some(array), Some((index, size))))?
     }
 
     pub fn gather(&self, accesses: &[Access<'m>]) -> Vec<Cluster<'m>> {
@@ -133,6 +204,7 @@ impl<'m> Sweeper<'m> {
                         low: 0,
                         high: size,
                         swept: None,
+                        trail: None,
                     });
                 }
             }

@@ -7,15 +7,16 @@ use takt_region::{Context, Hull};
 
 use super::calls::{self, Extent};
 use super::closure;
-use super::clusters::Cluster;
+use super::clusters::{Cluster, Trail};
 use super::emit::{self, Words};
 use super::groups::Access;
-use crate::bridge::ir::{Builder, Function, Value};
+use crate::bridge::ir::{Builder, Function, Opcode, Predicate, Value};
 
 pub struct Hulls<'m> {
     function: Function<'m>,
     /// For a group and a size, the lowest and the highest address at which that many bytes start.
     variables: IndexMap<(usize, u64), [Value<'m>; 2]>,
+    trails: Vec<Value<'m>>,
 }
 
 /// The bytes that a call reads or writes through the access's pointer, at most.
@@ -45,6 +46,7 @@ impl<'m> Hulls<'m> {
         Self {
             function,
             variables: IndexMap::new(),
+            trails: Vec::new(),
         }
     }
 
@@ -75,6 +77,9 @@ impl<'m> Hulls<'m> {
                 0,
             );
         }
+        if let Some(trail) = &cluster.trail {
+            return self.add_trail(group, cluster, trail);
+        }
         let builder = emit::before(cluster.first().instruction);
         let low = cluster.lowest(&builder, cluster.first().address());
         self.add(
@@ -83,6 +88,52 @@ impl<'m> Hulls<'m> {
             [low; 2],
             (cluster.high - cluster.low) as u64,
         );
+    }
+
+    fn add_trail(&mut self, group: usize, cluster: &Cluster<'m>, trail: &Trail<'m>) {
+        /// No array has this many elements, and their bytes can still be counted.
+        const MOST_ELEMENTS: u64 = 1 << 42;
+        let (size, outset) = (
+            (cluster.high - cluster.low) as u64,
+            emit::before(trail.before),
+        );
+        let (start, inside) = (
+            cluster.lowest(&outset, trail.start),
+            emit::before(cluster.first().instruction),
+        );
+        let variable = emit::before(self.function.entry().start()).alloca(start.ty());
+        self.trails.push(variable);
+        match trail.index {
+            Some((index, _)) => {
+                outset.store(outset.word(0), variable);
+                inside.store(
+                    inside.apply("llvm.umax", &[inside.load(start.ty(), variable), index]),
+                    variable,
+                )
+            }
+            None => {
+                outset.store(start, variable);
+                inside.store(cluster.lowest(&inside, cluster.first().address()), variable)
+            }
+        };
+        for &exit in &trail.after {
+            let builder = emit::before(exit);
+            let last = builder.load(start.ty(), variable);
+            let ends = match trail.index {
+                Some((_, stride)) => {
+                    let is_wild =
+                        builder.compare(Predicate::Uge, last, builder.word(MOST_ELEMENTS));
+                    let high = builder.add(
+                        start,
+                        builder.binary(Opcode::Mul, last, builder.word(stride)),
+                    );
+                    [(0, start), (u64::MAX / 2, high)]
+                        .map(|(wild, it)| builder.select(is_wild, builder.word(wild), it))
+                }
+                None => ["llvm.umin", "llvm.umax"].map(|it| builder.apply(it, &[start, last])),
+            };
+            self.add(&builder, group, ends, size);
+        }
     }
 
     pub fn add_call(&mut self, group: usize, access: &Access<'m>) {
@@ -118,7 +169,8 @@ impl<'m> Hulls<'m> {
                 }
             }
         }
-        self.function
-            .promote(&Vec::from_iter(self.variables.into_values().flatten()));
+        self.function.promote(&Vec::from_iter(
+            self.variables.into_values().flatten().chain(self.trails),
+        ));
     }
 }

@@ -13,7 +13,7 @@ use crate::cpu::{self, FloatState, Guard};
 use crate::job::{self, BUFFER_WORDS, Job, Layout, Order, TAPE, Task, Tier};
 use crate::log::{self, Writer};
 use crate::mailbox::{Mailbox, Ticket};
-use crate::os::{self, MICROSECOND, MILLISECOND, PAGE};
+use crate::os::{self, MILLISECOND, PAGE};
 use crate::shadow::Shadow;
 use crate::{pool, signals};
 
@@ -133,8 +133,8 @@ impl Helper {
 
     /// Says whether there is mail. Otherwise the thread is to end.
     fn await_mail(&self, next: Ticket) -> bool {
-        /// A few times as long as it takes to wake a thread.
-        const SPIN: u64 = 150 * MICROSECOND;
+        /// A few times as long as it can take to wake a core of a virtual machine.
+        const SPIN: u64 = MILLISECOND;
         /// A process whose own threads have all ended lasts until its helpers have.
         const LINGER: u64 = 250 * MILLISECOND;
         let is_called = || self.mailbox.has_mail(next) || self.is_dismissed.load(Ordering::Relaxed);
@@ -205,9 +205,17 @@ impl Worker {
             }
             job.buffer[..words].copy_from_slice(&(&(*worker).values)[..words]);
             if order.tier == Tier::InPlace {
-                task.stripes
-                    .probe((*worker).probed, order.start + order.count);
-                (*worker).probed = order.start + order.count;
+                let (from, to) = (
+                    (*worker).probed.max(order.probed),
+                    order.start + order.count,
+                );
+                if from < to {
+                    task.stripes.probe(from, to);
+                    (*worker).probed = to;
+                }
+                os::wait_until(u64::MAX, || {
+                    task.probed.load(Ordering::Relaxed) >= order.probed
+                });
             }
             task.floats.install();
             *os::errno_address() = 0;
@@ -237,7 +245,10 @@ impl Worker {
             let words = region.value_words as usize;
             self.values[..words].copy_from_slice(&task.values[..words]);
             self.shadow.forget_habits();
-            self.stamp = self.stamp % (PAGE - 1) + 1;
+            // A page that has been protected since then makes the commit fault, which ends the process all the same.
+            if !task.is_unhandled || self.stamp == 0 {
+                self.stamp += 1;
+            }
             if self.stamp == PAGE - 1 {
                 self.writable.fill(0);
                 self.stamp = 1;
@@ -342,7 +353,7 @@ impl Worker {
         let holds =
             |low: u64, length: u64| size <= length && address.wrapping_sub(low) <= length - size;
         let window = self.context.windows[site.window()];
-        if !holds(window.low, window.length) {
+        if !holds(window.low, window.starts) {
             if size == 0 || holds(self.context.locals.end - LOCAL_BYTES, LOCAL_BYTES) {
                 return address;
             }

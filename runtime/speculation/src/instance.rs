@@ -132,6 +132,9 @@ impl Instance {
         if let (Some(current), Some(pace)) = (&mut self.current, &mut self.pace) {
             current.own_time += now - self.granted_at;
             current.own_iterations += iterations;
+            if self.phase != 0 {
+                pace.took(now - self.granted_at, iterations);
+            }
             pace.ran(now - self.granted_at, iterations);
         }
     }
@@ -143,7 +146,10 @@ impl Instance {
         };
         let time = match current.stretch.mode {
             Mode::Sequential if current.stretch.time == u64::MAX => return u64::MAX,
-            Mode::Sequential => current.stretch.time.saturating_sub(now - current.started),
+            Mode::Sequential => current
+                .stretch
+                .time
+                .saturating_sub(now.saturating_sub(current.started)),
             // The helpers are another thread's for now.
             Mode::Parallel => 200 * os::MICROSECOND,
         };
@@ -194,7 +200,11 @@ impl Instance {
         let (current, pace) = (self.current.as_mut()?, self.pace.as_mut()?);
         let is_wanted = current.stretch.mode == Mode::Parallel;
         if lead.is_none() {
-            (is_wanted && remaining > 2 && !FloatState::current().traps()).then_some(())?;
+            // The time of one iteration sizes the blocks. It also gives the loops inside their turn.
+            let is_timed =
+                pace.lead.is_known() || unsafe { (*(*self.frame).region).instructions } != 0;
+            (is_wanted && is_timed && remaining > 2 && !FloatState::current().traps())
+                .then_some(())?;
             lead = Lead::acquire(self.frame, now);
         }
         let (frame, tally) = (unsafe { &*self.frame }, &mut current.tally);
@@ -232,7 +242,7 @@ impl Instance {
         }
         if !is_wanted {
             // A sequential stretch is timed from when the helpers are out of it.
-            (current.started, current.first) = (now, self.done + count);
+            (current.started, current.first) = (os::now(), self.done + count);
         }
         Some(count)
     }
@@ -288,7 +298,7 @@ impl Instance {
         else {
             return;
         };
-        let (mode, time) = (current.stretch.mode, now - current.started);
+        let (mode, time) = (current.stretch.mode, now.saturating_sub(current.started));
         let iterations = self.done.saturating_sub(current.first);
         let alone = match mode {
             Mode::Sequential => {
@@ -380,13 +390,14 @@ impl Current {
         all
     }
 
-    /// A parallel stretch says nothing before some of its blocks have come back.
+    /// A parallel stretch says nothing before some of its blocks have come back, or a sequential one before all have.
     fn is_over(&self, now: u64, is_leading: bool, pace: &Pace) -> bool {
         let is_awaited =
-            self.stretch.mode == Mode::Parallel && is_leading && self.blocks().blocks() == 0;
-        let is_timed = self.stretch.time != u64::MAX;
-        now - self.started >= self.stretch.time && !is_awaited
-            || is_timed && self.outlook(pace) != Outlook::Open
+            is_leading && (self.stretch.mode == Mode::Sequential || self.blocks().blocks() == 0);
+        // Where the policy stands by its choice, only the loops inside are reason to end the stretch.
+        let is_final = self.stretch.time == u64::MAX && pace.lead.time(1) < 20 * os::MICROSECOND;
+        now.saturating_sub(self.started) >= self.stretch.time && !is_awaited
+            || !is_final && self.outlook(pace) != Outlook::Open
     }
 
     fn outlook(&self, pace: &Pace) -> Outlook {

@@ -1,6 +1,7 @@
 //! A block of iterations for a helper, and what comes back.
 
 use core::ffi::c_int;
+use core::sync::atomic::AtomicU64;
 
 use takt_region::{Failure, Hull, MOST_GROUPS, MOST_STATE_WORDS, MOST_VALUE_WORDS, Region};
 
@@ -15,6 +16,10 @@ pub struct Task {
     pub floats: FloatState,
     pub values: [u64; MOST_VALUE_WORDS],
     pub stripes: Stripes,
+    /// A fault would end the process.
+    pub is_unhandled: bool,
+    /// In place, and the one field that changes: the lead's iterations before this one cannot fault.
+    pub probed: AtomicU64,
 }
 
 impl Task {
@@ -39,6 +44,8 @@ pub struct Order {
     pub count: u64,
     /// The iteration before which the job's `state` is the true one.
     pub known: u64,
+    /// In place: the lead probes the iterations before this one.
+    pub probed: u64,
     /// The groups whose loads are to be logged.
     pub logged: u64,
     /// Changes when the state has gone another way than was guessed.

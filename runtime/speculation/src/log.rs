@@ -6,6 +6,8 @@ use core::ptr;
 
 use takt_region::{Content, Failure, Hull, Operation, SIZE_BITS};
 
+use crate::cpu;
+
 pub struct Writer<'a> {
     words: &'a mut [u64],
     pub length: usize,
@@ -111,7 +113,10 @@ pub unsafe fn still_holds(reads: &[u64]) -> bool {
 /// # Safety
 /// The block is the next in order, and valid.
 pub unsafe fn apply(stores: &[u64], writes: &[u64]) {
+    let mut ahead = entries(stores).skip(16);
     for run in entries(stores) {
+        // Stores leave the core in order, so only a prefetch lets their misses overlap.
+        ahead.next().inspect(|it| cpu::prefetch(it.address as u64));
         unsafe { copy(run.bytes, run.address, run.length) };
     }
     for run in runs(writes) {

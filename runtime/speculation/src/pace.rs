@@ -5,6 +5,8 @@ use takt_region::{Failure, Region};
 use crate::job::Tier;
 use crate::os::{MICROSECOND, MILLISECOND};
 
+const LONGEST_SPAN: u64 = 2 * MILLISECOND;
+
 /// The time of an iteration, in 1024ths of a nanosecond. Zero if it is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rate(u64);
@@ -29,13 +31,22 @@ impl Rate {
             .unwrap_or(1)
             .max(1)
     }
+}
 
-    fn learn(&mut self, newer: Self) {
-        self.0 = if self.is_known() {
-            self.0 - self.0 / 4 + newer.0.div_ceil(4)
-        } else {
-            newer.0
-        };
+/// Sums in which older blocks count less.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    time: u64,
+    /// In 64ths, so that blocks of one iteration fade too.
+    iterations: u64,
+}
+
+impl Recent {
+    fn learn(&mut self, time: u64, iterations: u64) -> Rate {
+        self.time = (self.time - self.time / 8).saturating_add(time);
+        self.iterations =
+            (self.iterations - self.iterations / 8).saturating_add(iterations.saturating_mul(64));
+        Rate::of(self.time.saturating_mul(64), self.iterations)
     }
 }
 
@@ -43,6 +54,8 @@ impl Rate {
 pub struct Pace {
     pub lead: Rate,
     helper: Rate,
+    /// Of the lead and of helpers.
+    recent: [Recent; 2],
     /// How long a block should take the lead.
     span: u64,
     /// The iterations that are thought to fit a helper's buffers.
@@ -62,6 +75,7 @@ impl Pace {
         Self {
             lead: Rate::default(),
             helper: Rate::default(),
+            recent: Default::default(),
             span: 10 * MICROSECOND,
             most: 1 << 24,
             tier: if region.fast.is_some() {
@@ -104,16 +118,39 @@ impl Pace {
         self.most = self.most.max(1);
     }
 
-    /// The iterations that the lead gets through while a helper runs `count`, with a margin.
-    pub fn lead_needs(&self, count: u64) -> u64 {
-        let sixteenths = (self.helper.0.saturating_mul(16).checked_div(self.lead.0))
+    /// How long a helper takes for what takes the lead 16.
+    fn sixteenths(&self) -> u64 {
+        self.helper
+            .0
+            .saturating_mul(16)
+            .checked_div(self.lead.0)
             .unwrap_or(16)
-            .clamp(16, 256);
-        (count * sixteenths * 5 + 24) / 64
+            .clamp(16, 256)
     }
 
+    /// What each helper should get of these iterations, for all threads to finish together.
+    pub fn helpers_share(&self, iterations: u64, helpers: u64) -> u64 {
+        iterations.saturating_mul(16) / (self.sixteenths() + 16 * helpers)
+    }
+
+    /// The iterations that the lead gets through while a helper runs `count`, with a margin.
+    pub fn lead_needs(&self, count: u64) -> u64 {
+        (count * self.sixteenths() * 5 + 24) / 64
+    }
+
+    /// A long slice counts as a few blocks, or it would outweigh all that follow it.
     pub fn ran(&mut self, time: u64, iterations: u64) {
-        self.lead.learn(Rate::of(time, iterations));
+        let parts = (time / (4 * self.span)).clamp(1, iterations.max(1));
+        if iterations > 0 {
+            self.lead = self.recent[0].learn(time / parts, iterations / parts);
+        }
+    }
+
+    /// Where work is uneven, a block must have enough iterations to even it out.
+    pub fn took(&mut self, time: u64, count: u64) {
+        if time > 2 * self.span && time > 2 * self.lead.time(count) {
+            self.span = (self.span + time / 4).min(4 * self.span).min(LONGEST_SPAN);
+        }
     }
 
     /// A block has a cost that does not depend on its size, and loses its whole span if it fails. Growing by a quarter
@@ -121,11 +158,13 @@ impl Pace {
     /// which takes `table_time` to commit, is part of that cost.
     pub fn committed(&mut self, count: u64, helper_time: u64, table_time: u64) {
         const HANDOVER: u64 = 400;
-        self.helper.learn(Rate::of(helper_time, count));
+        self.helper = self.recent[1].learn(helper_time, count);
         self.successes = self.successes.saturating_add(1);
         let overhead = HANDOVER + table_time;
-        if self.span < (64 * overhead).min(2 * MILLISECOND) {
+        if self.span < (64 * overhead).min(LONGEST_SPAN) {
             self.span += overhead / 4;
+        } else {
+            self.span -= self.span / 64;
         }
         self.most = self.most.max(1);
         if count == self.most && self.successes.is_multiple_of(64) {

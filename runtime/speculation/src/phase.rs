@@ -22,6 +22,8 @@ use crate::{log, signals};
 
 /// The unfinished jobs that a helper is kept supplied with.
 const DEPTH: u64 = 3;
+/// About the longest that the program's signals are held back.
+const LONGEST_IN_PLACE: u64 = 4 * MILLISECOND;
 const MOST_PLANNED: usize = (MOST_THREADS * SLOTS).next_power_of_two();
 
 #[derive(Clone, Copy)]
@@ -64,6 +66,13 @@ pub struct Phase {
     queues: [Queue; MOST_THREADS],
 }
 
+impl Phase {
+    fn push(&mut self, job: Planned) {
+        self.plan[(self.first + self.length) % MOST_PLANNED] = job;
+        self.length += 1;
+    }
+}
+
 /// A phase, with the instance that it belongs to.
 pub struct Leading<'a> {
     pub lead: Lead,
@@ -93,6 +102,7 @@ impl<'a> Leading<'a> {
         let is_quick = self.pace.lead.time(1) < MILLISECOND && !self.pace.has_faulted;
         let task = unsafe { self.lead.task_mut() };
         task.number += 1;
+        (task.is_unhandled, *task.probed.get_mut()) = (signals::are_faults_fatal(), 0);
         (task.region, task.floats) = (region, FloatState::current());
         task.values[..values.len()].copy_from_slice(values);
         let is_in_place =
@@ -135,17 +145,14 @@ impl<'a> Leading<'a> {
     /// Commits what it can. Returns how many iterations that was, and how many the lead is to run now: none
     /// if the phase is over.
     pub fn advance(&mut self, errno: &mut c_int, now: u64) -> (u64, u64) {
-        /// The longest that the program's signals are held back.
-        const LONGEST_IN_PLACE: u64 = 5 * MILLISECOND;
         let phase = self.lead.phase();
         let before = phase.position;
         if phase.is_in_place && now - phase.started > LONGEST_IN_PLACE {
             self.wind_down();
         }
         let count = loop {
-            self.plan();
-            if self.pace.is_oversized() && !self.is_productive() && !self.is_patient {
-                self.tally.fail(Failure::Full);
+            if let Err(failure) = self.plan() {
+                self.tally.fail(failure);
                 break 0;
             }
             let block = self.pace.block();
@@ -181,7 +188,13 @@ impl<'a> Leading<'a> {
         (committed, count)
     }
 
-    fn plan(&mut self) {
+    /// Fails if the phase had better end at once.
+    fn plan(&mut self) -> Result<(), Failure> {
+        if self.lead.phase().is_in_place {
+            return self
+                .plan_round()
+                .inspect_err(|_| self.pace.has_faulted = true);
+        }
         let (helpers, region) = (self.lead.helpers(), self.region());
         for index in 0..helpers {
             let (helper, queue) = (pool::helper(index), &mut self.lead.phase().queues[index]);
@@ -207,18 +220,62 @@ impl<'a> Leading<'a> {
                 let (helper, queue) = (pool::helper(index), &self.lead.phase().queues[index]);
                 let posted = helper.posted.0.load(Ordering::Relaxed);
                 if posted - queue.finished <= depth && posted - queue.retired < SLOTS as u64 {
-                    self.post(index, posted + 1);
+                    self.plan_block(index);
                 }
             }
         }
+        if self.pace.is_oversized() && !self.is_productive() {
+            Err(Failure::Full)
+        } else {
+            Ok(())
+        }
     }
 
-    fn post(&mut self, index: usize, ticket: Ticket) {
-        let (state, threads) = (
-            self.values(self.region().state_words),
-            self.lead.helpers() as u64 + 1,
+    /// In place there is no limit to how far ahead a helper may work, so each thread gets one range, and finds it in its
+    /// cache the next time. A helper does the small pieces at the start of its range last, unless the lead comes first.
+    fn plan_round(&mut self) -> Result<(), Failure> {
+        const PIECES: usize = 4;
+        let (helpers, task, phase) = (self.lead.helpers(), self.lead.task(), self.lead.phase());
+        if phase.position < phase.frontier || phase.position >= phase.limit {
+            return Ok(());
+        }
+        let (from, longest) = (
+            phase.position,
+            self.pace
+                .lead
+                .iterations(LONGEST_IN_PLACE / 2)
+                .saturating_mul(helpers as u64 + 1),
         );
-        let (phase, helper) = (self.lead.phase(), pool::helper(index));
+        let length = (phase.limit - from).min(longest);
+        let share = self.pace.helpers_share(length, helpers as u64);
+        let small = (share / 12).min((length - share * helpers as u64) / (2 * helpers as u64));
+        let counts: [u64; PIECES] = [small, small, small, share - 3 * small / 2];
+        let probed = from + length - counts.iter().sum::<u64>() * helpers as u64;
+        (phase.own, phase.frontier) = (probed - from, probed);
+        for index in 0..helpers {
+            let mut end = self.lead.phase().frontier + counts.iter().sum::<u64>();
+            self.lead.phase().frontier = end;
+            let mut pieces = [None; PIECES];
+            for (piece, count) in pieces.iter_mut().zip(counts).rev().filter(|it| it.1 > 0) {
+                end -= count;
+                *piece = Some(self.post(index, end, count, probed).ok_or(Failure::Late)?);
+            }
+            pool::helper(index).wake();
+            pieces
+                .into_iter()
+                .flatten()
+                .for_each(|it| self.lead.phase().push(it));
+        }
+        self.lead.guard().run(|| {
+            unsafe { task.stripes.probe(from, probed) };
+            task.probed.store(probed, Ordering::Relaxed);
+            Ok(())
+        })
+    }
+
+    fn plan_block(&mut self, index: usize) {
+        let threads = self.lead.helpers() as u64 + 1;
+        let phase = self.lead.phase();
         if phase.frontier >= phase.limit {
             return;
         }
@@ -238,19 +295,40 @@ impl<'a> Leading<'a> {
             },
             block,
         );
-        let queue = &mut phase.queues[index];
+        let backlog = phase.queues[index].backlog;
         let gap = self
             .pace
-            .lead_needs(queue.backlog + count)
+            .lead_needs(backlog + count)
             .saturating_sub(phase.own);
         let start = phase.frontier.saturating_add(gap);
-        if start >= phase.limit {
+        let count = count.min(phase.limit.saturating_sub(start));
+        let Some(job) = (count > 0)
+            .then(|| self.post(index, start, count, 0))
+            .flatten()
+        else {
             return;
+        };
+        if backlog == 0 {
+            pool::helper(index).wake();
         }
+        let phase = self.lead.phase();
+        phase.queues[index].backlog += count;
+        phase.queues[index].counts[job.ticket as usize % SLOTS] = count;
+        (phase.own, phase.frontier) = (phase.own + gap, start + count);
+        phase.push(job);
+    }
+
+    fn post(&mut self, index: usize, start: u64, count: u64, probed: u64) -> Option<Planned> {
+        let (state, helper, phase) = (
+            self.values(self.region().state_words),
+            pool::helper(index),
+            self.lead.phase(),
+        );
         let order = Order {
             start,
-            count: count.min(phase.limit - start),
+            count,
             known: phase.position,
+            probed,
             logged: self.pace.logged,
             generation: phase.generation,
             tier: if phase.is_in_place {
@@ -263,23 +341,15 @@ impl<'a> Leading<'a> {
             job.order = order;
             job.state[..state.len()].copy_from_slice(state);
         };
-        if !helper.mailbox.post(ticket, fill) {
-            return;
-        }
+        let ticket = helper.posted.0.load(Ordering::Relaxed) + 1;
+        helper.mailbox.post(ticket, fill).then_some(())?;
         helper.posted.0.store(ticket, Ordering::Relaxed);
-        if queue.backlog == 0 {
-            helper.wake();
-        }
-        queue.backlog += order.count;
-        queue.counts[ticket as usize % SLOTS] = order.count;
-        phase.plan[(phase.first + phase.length) % MOST_PLANNED] = Planned {
+        Some(Planned {
             start,
-            count: order.count,
+            count,
             helper: index,
             ticket,
-        };
-        (phase.length, phase.own, phase.frontier) =
-            (phase.length + 1, phase.own + gap, start + order.count);
+        })
     }
 
     /// Says whether the job was committed. Otherwise the lead is to run it.

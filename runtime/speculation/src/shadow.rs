@@ -49,6 +49,7 @@ struct Habit {
     span: Hull,
     returns: u32,
     extent: u32,
+    width: u32,
     takes_pages: bool,
 }
 
@@ -75,6 +76,7 @@ impl Shadow {
             span: Hull::EMPTY,
             returns: 0,
             extent: 0,
+            width: 1,
             takes_pages: false,
         });
         self.bucket_mask = 255;
@@ -173,6 +175,7 @@ impl Shadow {
             low: address,
             high: end,
         });
+        habit.width = site.width() as u32;
         habit.returns += u32::from(known.is_some());
         habit.takes_pages = (habit.takes_pages || habit.returns > 8)
             && habit.span.high - habit.span.low <= SMALL_AREA;
@@ -200,13 +203,14 @@ impl Shadow {
             extent.span.low,
             self.planes.as_ptr() as u64 + u64::from(extent.offset),
         );
-        let view = Window {
-            low,
-            length: extent.span.high - low,
-            shift: start.wrapping_sub(low),
-        };
         for each in members(extent.windows) {
-            (windows[each], self.habits[each].extent) = (view, index as u32);
+            let starts = extent.span.high - low + 1 - u64::from(self.habits[each].width);
+            windows[each] = Window {
+                low,
+                starts,
+                shift: start.wrapping_sub(low),
+            };
+            self.habits[each].extent = index as u32;
         }
         Ok(())
     }

@@ -55,6 +55,11 @@ pub fn install() {
     }
 }
 
+/// For the pool's owner, after [`install`].
+pub fn are_faults_fatal() -> bool {
+    (0..FAULTS.len()).all(|it| unsafe { (*programs(it)).sa_sigaction } == libc::SIG_DFL)
+}
+
 /// For the pool's owner, once no helper has a job or a signal.
 pub fn uninstall() {
     for (index, signal) in FAULTS.into_iter().enumerate() {

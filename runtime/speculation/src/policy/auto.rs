@@ -23,7 +23,8 @@ const WATCH: u64 = MILLISECOND;
 const WORTHWHILE: u64 = 3 * MILLISECOND;
 const REPAYMENT: u64 = 100;
 /// A change in the program's behaviour is noticed after about this long.
-const LONGEST_STAY: u64 = 40 * MILLISECOND;
+const LONGEST_STAY: u64 = 12 * MILLISECOND;
+const BETWEEN_PROBES: u64 = 40 * MILLISECOND;
 
 /// In hundredths.
 type Gain = u64;
@@ -73,7 +74,8 @@ pub struct Auto {
     until_probe: u64,
     /// What parallel stretches have lost since the last that gained.
     loss: u64,
-    poor_stretches: u32,
+    /// How much more they may lose. Those that gain add to it, up to a limit.
+    credit: u64,
     lost_probes: u32,
     verdict: Option<Mode>,
     /// The stretch at hand is not to be judged.
@@ -94,7 +96,7 @@ impl Auto {
             stay: 0,
             until_probe: 0,
             loss: 0,
-            poor_stretches: 0,
+            credit: 0,
             lost_probes: 0,
             verdict: None,
             is_aside: false,
@@ -147,7 +149,7 @@ impl Auto {
             self.verdict = Some(Mode::Sequential);
             self.turn_to(
                 State::Resting,
-                (self.total / 2).clamp(MEASURE, 4 * LONGEST_STAY),
+                (self.total / 2).clamp(MEASURE, BETWEEN_PROBES),
             );
         }
     }
@@ -173,6 +175,25 @@ impl Auto {
     }
 
     fn conclude(&mut self, sample: Sample) {
+        {
+            let mut t = crate::os::Text::<200>::new();
+            for n in [
+                self as *const _ as u64 >> 12 & 255,
+                self.total / 1000,
+                self.state as u64,
+                sample.iterations,
+                sample.time / 1000,
+                sample.gain(),
+                sample.rate().time(10),
+                self.loss / 1000,
+            ] {
+                t.push_number(n);
+                t.push(b" ");
+            }
+            if crate::settings::get().threads.is_some() {
+                crate::os::complain(&[t.bytes()]);
+            }
+        } //DEBUG
         match self.state {
             State::Resting => self.turn_to(State::Measuring, MEASURE),
             State::Measuring => {
@@ -181,20 +202,12 @@ impl Auto {
             }
             State::Warming => {
                 self.loss = self.loss_in(&sample);
-                // The first stretch that is poor ends a trial.
-                (self.poor_stretches, self.until_probe) = (2, WATCH);
-                match sample.time > 4 * WATCH && !self.gains(&sample) {
-                    true => self.give_up(),
-                    false => self.turn_to(State::Parallel, WATCH),
-                }
+                (self.credit, self.until_probe) = (sample.time.max(WATCH) / 5, 2 * WATCH);
+                self.turn_to(State::Parallel, WATCH);
             }
             State::Parallel => self.judge_stretch(sample),
             State::Probing => self.judge_probe(sample),
         }
-    }
-
-    fn gains(&self, sample: &Sample) -> bool {
-        100 * sample.gain() >= 105 * self.sequential.gain().max(100)
     }
 
     /// Against the sequential version with the gain of the loops inside it.
@@ -207,16 +220,17 @@ impl Auto {
 
     fn judge_stretch(&mut self, sample: Sample) {
         self.parallel = sample;
-        if self.gains(&sample) {
-            (self.poor_stretches, self.loss) = (0, self.loss / 2);
-        } else {
-            self.poor_stretches += 1;
-            self.loss += self.loss_in(&sample);
-        }
+        // It must beat the sequential version by a margin, or it wastes a core.
+        let to_beat = sample.alone * 100 / (self.sequential.gain().max(100) + 8);
+        self.credit = (self.credit + to_beat)
+            .saturating_sub(sample.time)
+            .min(2 * (sample.time + WATCH));
+        self.loss = (self.loss + sample.time)
+            .saturating_sub(to_beat.max(sample.time - self.loss_in(&sample)));
         self.until_probe = self.until_probe.saturating_sub(sample.time);
         // A probe takes at least one iteration, which a loop of few and long ones cannot spare.
         let is_affordable = self.total > REPAYMENT / 4 * self.sequential.rate().time(1);
-        if self.poor_stretches >= 3 {
+        if self.credit == 0 {
             self.give_up();
         } else if self.until_probe == 0 && is_affordable {
             self.turn_to(State::Probing, MEASURE);
@@ -234,7 +248,7 @@ impl Auto {
                 self.stay = 0;
             }
             (self.lost_probes, self.verdict) = (0, Some(Mode::Parallel));
-            self.stay = (4 * self.stay).clamp(8 * WATCH, LONGEST_STAY);
+            self.stay = (4 * self.stay).clamp(8 * WATCH, BETWEEN_PROBES);
             self.until_probe = self.stay.max(REPAYMENT / 2 * sample.time);
         } else {
             self.lost_probes += 1;
@@ -251,9 +265,9 @@ impl Auto {
         if self.verdict.replace(Mode::Sequential) != Some(Mode::Sequential) {
             self.stay = 0;
         }
-        self.stay = (3 * self.stay).clamp(4 * WATCH, LONGEST_STAY);
+        self.stay = (2 * self.stay).clamp(2 * WATCH, LONGEST_STAY);
         // One loss may be an accident, such as another process that ran for a moment.
-        let repayment = 2 * REPAYMENT * self.loss * self.stay.max(LONGEST_STAY / 8) / LONGEST_STAY;
+        let repayment = 2 * REPAYMENT * self.loss * self.stay / LONGEST_STAY;
         self.turn_to(State::Resting, self.stay.max(repayment));
     }
 

@@ -142,6 +142,10 @@ impl Selector {
 
     pub fn choose(&mut self, situation: &Situation, threads: impl Fn() -> usize) -> Stretch {
         match self {
+            // These choose once for an instance, so their parallel stretch has proved hopeless.
+            Self::Fixed(_) | Self::Sampling(_) if !situation.is_start => {
+                Stretch::whole(Mode::Sequential)
+            }
             Self::Fixed(mode) => Stretch::whole(*mode),
             Self::Sampling(sampling) => Stretch::whole(sampling.choose(situation.path)),
             Self::Auto(auto) => auto.choose(situation, threads),
