@@ -45,7 +45,7 @@ pub fn resolve_calls(function: Function) -> bool {
 }
 
 /// Calls `target` directly if `pointer` is its address, and leaves `call` for the other cases.
-fn peel<'m>(call: Value<'m>, pointer: Value<'m>, target: Function<'m>) {
+pub fn peel<'m>(call: Value<'m>, pointer: Value<'m>, target: Function<'m>) {
     let head = call.block();
     let otherwise = head.split_at(call);
     let tail = otherwise.split_at(call.next().expect("a call is no terminator"));

@@ -14,7 +14,7 @@ mod conditions;
 mod effects;
 mod finish;
 mod guards;
-mod indirect;
+pub mod indirect;
 mod inline;
 mod leaks;
 mod linearise;

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use crate::bridge::ir::{Block, Function, Module, Opcode, Value};
+use crate::bridge::ir::{Block, Function, Module, Opcode, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind<'m> {
@@ -214,6 +214,11 @@ pub fn passable<'m>(
     reached
 }
 
+fn is_indirect(call: Value) -> bool {
+    call.called()
+        .is_some_and(|it| it.is_instruction() || it.is_argument())
+}
+
 pub fn returns(block: Block) -> bool {
     block.terminator().is(Opcode::Ret)
 }
@@ -234,6 +239,8 @@ pub struct Callees<'m> {
     summaries: HashMap<Function<'m>, Summary>,
     /// For the functions that may call themselves, a number that those of one cycle share.
     cycles: HashMap<Function<'m>, usize>,
+    /// The functions of each type whose address is taken.
+    pointees: HashMap<Type<'m>, Vec<Function<'m>>>,
 }
 
 impl<'m> Callees<'m> {
@@ -252,6 +259,20 @@ impl<'m> Callees<'m> {
                 graph.add_edge(caller, index, ());
             }
         }
+        let mut pointees = HashMap::<Type, Vec<Function>>::new();
+        for &function in functions
+            .iter()
+            .filter(|it| !it.is_interposable() && it.is_defined_here())
+        {
+            if function
+                .value()
+                .users()
+                .iter()
+                .any(|it| it.callee() != Some(function))
+            {
+                pointees.entry(function.ty()).or_default().push(function);
+            }
+        }
         let mut cycles = kosaraju_scc(&graph);
         cycles.retain(|it| it.len() > 1 || graph.contains_edge(it[0], it[0]));
         let members = cycles
@@ -260,8 +281,44 @@ impl<'m> Callees<'m> {
             .flat_map(|(cycle, it)| it.iter().map(move |&it| (it, cycle)));
         Self {
             summaries: HashMap::new(),
+            pointees,
             cycles: members.map(|(it, cycle)| (functions[it], cycle)).collect(),
         }
+    }
+
+    /// What a call through a pointer is likely to call, among the functions that a helper can run. Where there are
+    /// many, none is likely.
+    pub fn guesses(&mut self, call: Value<'m>) -> Vec<Function<'m>> {
+        const MOST: usize = 6;
+        let is_guessed = call.is(Opcode::Call) && is_indirect(call);
+        let all = is_guessed
+            .then(|| {
+                self.pointees
+                    .get(&call.called_type())
+                    .filter(|it| it.len() <= MOST)
+            })
+            .flatten();
+        let mut all = all.cloned().unwrap_or_default();
+        all.retain(|&it| self.summary(it).is_passable);
+        all
+    }
+
+    /// Of the callee, or of the likely callees together.
+    fn summary_of_call(&mut self, call: Value<'m>) -> Option<Summary> {
+        call.called()?;
+        let callees = match kind(call) {
+            Kind::Visible(callee) => vec![callee],
+            _ => self.guesses(call),
+        };
+        callees
+            .into_iter()
+            .map(|it| self.summary(it))
+            .reduce(|one, other| Summary {
+                reach: one.reach + other.reach,
+                cost: one.cost.max(other.cost),
+                is_even: false,
+                ..one
+            })
     }
 
     pub fn is_recursive(&self, function: Function<'m>) -> bool {
@@ -270,7 +327,7 @@ impl<'m> Callees<'m> {
 
     pub fn may_call_back(&self, call: Value<'m>) -> bool {
         let cycle = call.callee().and_then(|it| self.cycles.get(&it));
-        cycle.is_some() && cycle == self.cycles.get(&call.block().function())
+        is_indirect(call) || cycle.is_some() && cycle == self.cycles.get(&call.block().function())
     }
 
     pub fn summary(&mut self, function: Function<'m>) -> Summary {
@@ -324,25 +381,22 @@ impl<'m> Callees<'m> {
 
     /// The instructions that would be copied for a call.
     pub fn reach(&mut self, instruction: Value<'m>) -> usize {
-        match kind(instruction) {
-            Kind::Visible(callee) => self.summary(callee).reach,
-            _ => 0,
-        }
+        self.summary_of_call(instruction).map_or(0, |it| it.reach)
     }
 
     /// Whether no helper could get past it.
     pub fn stops(&mut self, instruction: Value<'m>) -> bool {
-        match kind(instruction) {
-            Kind::Effect | Kind::FrameBound => true,
-            Kind::Visible(callee) => !self.summary(callee).is_passable,
-            _ => false,
-        }
+        let is_effect = || matches!(kind(instruction), Kind::Effect | Kind::FrameBound);
+        self.summary_of_call(instruction)
+            .map_or_else(is_effect, |it| !it.is_passable)
     }
 
     /// Whether it always takes about as long.
     pub fn is_even(&mut self, instruction: Value<'m>) -> bool {
         match kind(instruction) {
-            Kind::Visible(callee) => self.summary(callee).is_even,
+            Kind::Visible(_) | Kind::Effect => self
+                .summary_of_call(instruction)
+                .is_some_and(|it| it.is_even),
             Kind::Reader(_) | Kind::Pure => false,
             Kind::Access => instruction.called().is_none() || instruction.operand(2).is_constant(),
             _ => true,
@@ -352,8 +406,10 @@ impl<'m> Callees<'m> {
     /// In simple instructions.
     pub fn cost(&mut self, instruction: Value<'m>) -> u64 {
         use Opcode::*;
+        if let Some(summary) = self.summary_of_call(instruction) {
+            return summary.cost;
+        }
         match (kind(instruction), instruction.opcode()) {
-            (Kind::Visible(callee), _) => self.summary(callee).cost,
             (Kind::Hint, _)
             | (_, Some(Phi | Br | Gep | ZExt | SExt | Trunc | Freeze | BitCast)) => 0,
             (_, Some(UDiv | SDiv | URem | SRem)) if instruction.operand(1).is_constant() => 4,

@@ -10,10 +10,14 @@ use super::candidate::Candidate;
 use super::{CANONICAL_LOOPS, body, emit, tape};
 use crate::bridge::ir::{Block, Function, Opcode, TypeKind, Value};
 use crate::machine::opaque;
+use crate::single_path::indirect;
 
 /// In instructions.
 const MOST_INLINED: usize = 1000;
 const MOST_COPIED: usize = 1500;
+
+/// On a call through a pointer that is to none of the likely callees.
+const GUESSED: &str = "takt.guessed";
 
 /// None of these moves an access onto a path that did not have it.
 const AFTER_INLINING: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify,lcssa,loop-mssa(licm),loop(indvars)";
@@ -37,11 +41,20 @@ pub fn context(function: Function) -> Value {
     *function.parameters().last().expect("the context")
 }
 
-/// The calls that a helper could come to and get past.
+/// The calls that a helper could come to and get past. Those through pointers get a direct one for each likely callee.
 fn visible_calls<'m>(
     function: Function<'m>,
     callees: &mut Callees<'m>,
 ) -> Vec<(Value<'m>, Function<'m>)> {
+    for call in function.instructions() {
+        if call.called().is_some() && !call.has_metadata(GUESSED) {
+            let guesses = callees.guesses(call);
+            guesses
+                .iter()
+                .for_each(|&it| indirect::peel(call, call.called().expect("a call"), it));
+            guesses.first().inspect(|_| call.set_flag_metadata(GUESSED));
+        }
+    }
     let blocks = calls::passable(
         function.entry(),
         |_| true,
@@ -73,7 +86,7 @@ impl<'m> Closure<'m> {
         let has_callees = body
             .instructions()
             .into_iter()
-            .any(|it| matches!(kind(it), Kind::Visible(_)));
+            .any(|it| callees.reach(it) > 0);
         if inline_callees(body, callees) {
             body.run_passes(AFTER_INLINING);
         }

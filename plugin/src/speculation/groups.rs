@@ -16,7 +16,7 @@ use super::carried::{self, Carry, Reduction};
 use super::closure::{self, Closure};
 use super::locals;
 use super::nest::Loop;
-use super::objects::{self, Name, Origins};
+use super::objects::{self, Field, Name, Origins};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Block, Function, Opcode, Value};
 
@@ -133,6 +133,7 @@ struct Shared<'m> {
     access: Access<'m>,
     objects: IndexSet<Value<'m>>,
     names: IndexSet<Name<'m>>,
+    field: Option<Field<'m>>,
 }
 
 impl<'m> Plan<'m> {
@@ -163,6 +164,7 @@ impl<'m> Plan<'m> {
                     access: *access,
                     objects,
                     names,
+                    field: Field::of(access, closure.body(), candidate.carried.phis.len()),
                 });
             }
         }
@@ -186,6 +188,11 @@ impl<'m> Plan<'m> {
             let [ours, theirs] = [one, other].map(|it| it.access.instruction);
             let is_typed = one.access.size().is_some() && other.access.size().is_some();
             !objects::are_distinct(&one.objects, &other.objects)
+                && !one
+                    .field
+                    .as_ref()
+                    .zip(other.field.as_ref())
+                    .is_some_and(|(one, other)| one.is_apart_from(other))
                 && !objects::are_read_only(&other.objects)
                 && (!is_typed || analyses.types_may_alias(ours, theirs))
         };
@@ -201,6 +208,14 @@ impl<'m> Plan<'m> {
                     sets.union(one, other);
                 }
             }
+        }
+        // The fields of one element then share a window, or an entry of the log.
+        let mut by_name = HashMap::new();
+        let assigns = |it: &(usize, &Shared)| {
+            it.1.access.is_write && update(it.1.access.instruction).is_none()
+        };
+        for (index, store) in shared.iter().enumerate().filter(assigns) {
+            sets.union(*by_name.entry(store.names.first()).or_insert(index), index);
         }
         let written = HashSet::<usize>::from_iter(meetings.iter().map(|it| sets.find(it.0)));
         let mut by_name = HashMap::new();

@@ -7,7 +7,8 @@ use indexmap::IndexSet;
 use super::body;
 use super::candidate::Candidate;
 use super::closure::Closure;
-use crate::bridge::ir::{Opcode, Value};
+use super::groups::Access;
+use crate::bridge::ir::{Function, Opcode, Value};
 
 /// Pointers with a common name are expected to point into one array: the name is that of a value, or of what
 /// is loaded from there at these offsets in turn.
@@ -136,4 +137,39 @@ pub fn are_read_only(objects: &IndexSet<Value>) -> bool {
     objects
         .iter()
         .all(|it| it.as_global().is_some_and(|it| it.is_read_only()))
+}
+
+/// The bytes of an element that an access touches, where it is to any element of an array that stays in place.
+pub struct Field<'m> {
+    array: Value<'m>,
+    stride: u64,
+    bytes: std::ops::Range<u64>,
+}
+
+impl<'m> Field<'m> {
+    pub fn of(access: &Access<'m>, body: Function<'m>, state: usize) -> Option<Self> {
+        let filled = || {
+            access
+                .extent()
+                .is_none()
+                .then(|| access.instruction.operand(2).as_unsigned())?
+        };
+        let size = access.size().or_else(|| filled().map(|it| it as u64))?;
+        let (element, offset) = body.module().base_and_offset(access.address());
+        let (stride, array) = (element.element_stride()?, element.operand(0));
+        let stays = array.as_global().is_some()
+            || body.parameters()[body::STATE + state..].contains(&array);
+        let start = offset.checked_rem_euclid(stride as i64)? as u64;
+        (stays && size <= stride - start).then_some(Self {
+            array,
+            stride,
+            bytes: start..start + size,
+        })
+    }
+
+    /// LLVM knows this from types, but loses it when it merges stores into a fill.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        (self.array, self.stride) == (other.array, other.stride)
+            && (self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start)
+    }
 }

@@ -50,7 +50,7 @@ type Work = unsafe extern "C" fn(*mut c_void) -> u64;
 
 pub use target::FloatState;
 use target::{divert, enter, leave};
-pub use target::{prefetch, probe_write};
+pub use target::{prefetch, prefetch_for_writing, probe_write, top_bits};
 
 #[cfg(target_arch = "x86_64")]
 mod target {
@@ -92,6 +92,25 @@ mod target {
         unsafe {
             asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
         }
+    }
+
+    pub fn prefetch_for_writing(address: u64) {
+        unsafe {
+            asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        }
+    }
+
+    /// Of each of the 64 bytes.
+    pub fn top_bits(line: &[u64; 8]) -> u64 {
+        use core::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+        let bits =
+            |pair: &[u64; 2]| unsafe { _mm_movemask_epi8(_mm_loadu_si128(pair.as_ptr().cast())) }
+                as u64;
+        line.as_chunks()
+            .0
+            .iter()
+            .rev()
+            .fold(0, |all, pair| all << 16 | bits(pair))
     }
 
     /// The modes and the raised exceptions of SSE and of the x87.
@@ -205,6 +224,21 @@ mod target {
     pub fn prefetch(address: u64) {
         unsafe {
             asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        }
+    }
+
+    /// Of each of the 64 bytes.
+    pub fn top_bits(line: &[u64; 8]) -> u64 {
+        let bits =
+            |word: u64| (word & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56;
+        line.iter()
+            .rev()
+            .fold(0, |all, &word| all << 8 | bits(word))
+    }
+
+    pub fn prefetch_for_writing(address: u64) {
+        unsafe {
+            asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
         }
     }
 

@@ -315,7 +315,11 @@ impl Worker {
             return Err(Failure::Overlap);
         }
         let [stores, _, writes] = job.logs(region);
-        log::targets(stores, writes).for_each(|target| self.probe(target));
+        for words in [stores, writes] {
+            for target in log::targets(words) {
+                self.probe(target);
+            }
+        }
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What a block read and wrote, in the form in which the lead checks and applies it.
 //!
-//! A *run* is a word with its address, a word with its length and content, and its bytes in whole words.
+//! A *run* is a word with its address and length, and its bytes in whole words. The store log has the same form. A
+//! length of 0 means that another word comes first, with the length and the content.
 
 use core::ptr;
 
@@ -18,11 +19,23 @@ impl<'a> Writer<'a> {
         Self { words, length: 0 }
     }
 
+    #[inline(always)]
     pub fn push(&mut self, address: u64, content: Content, bytes: &[u8]) -> Result<(), Failure> {
-        let end = self.length + 2 + bytes.len().div_ceil(8);
+        let is_short = content == Content::COPY && bytes.len() < 1 << SIZE_BITS;
+        let start = if is_short { 1 } else { 2 };
+        let end = self.length + start + bytes.len().div_ceil(8);
         let run = self.words.get_mut(self.length..end).ok_or(Failure::Full)?;
-        (run[0], run[1]) = (address, (bytes.len() as u64) << 8 | u64::from(content.0));
-        unsafe { copy(bytes.as_ptr(), run[2..].as_mut_ptr().cast(), bytes.len()) };
+        run[start - 1] = (bytes.len() as u64) << 8 | u64::from(content.0);
+        run[0] = address << SIZE_BITS | if is_short { bytes.len() as u64 } else { 0 };
+        unsafe {
+            copy(
+                bytes.as_ptr(),
+                run[start..].as_mut_ptr().cast(),
+                bytes.len(),
+            )
+        };
+        // The lead has read these lines, so it must give them up first.
+        cpu::prefetch_for_writing(run.as_ptr() as u64 + 1024);
         self.length = end;
         Ok(())
     }
@@ -37,39 +50,30 @@ struct Run {
 
 fn runs(mut words: &[u64]) -> impl Iterator<Item = Run> {
     core::iter::from_fn(move || {
-        let (&[address, header], rest) = words.split_first_chunk()?;
-        let length = (header >> 8) as usize;
-        words = &rest[length.div_ceil(8)..];
-        Some(Run {
-            address: address as _,
-            content: Content(header as u8),
-            bytes: rest.as_ptr().cast(),
-            length,
-        })
-    })
-}
-
-fn entries(mut words: &[u64]) -> impl Iterator<Item = Run> {
-    core::iter::from_fn(move || {
-        let (&head, rest) = words.split_first()?;
-        let length = head as usize % (1 << SIZE_BITS);
-        words = rest.get(length.div_ceil(8)..)?;
+        let head = *words.split_off_first()?;
+        let (length, content) = match head as usize % (1 << SIZE_BITS) {
+            0 => words
+                .split_off_first()
+                .map(|&it| ((it >> 8) as usize, Content(it as u8)))?,
+            length => (length, Content::COPY),
+        };
+        let bytes = words.split_off(..length.div_ceil(8))?.as_ptr().cast();
         Some(Run {
             address: (head >> SIZE_BITS) as _,
-            content: Content::COPY,
-            bytes: rest.as_ptr().cast(),
+            content,
+            bytes,
             length,
         })
     })
 }
 
-/// The bytes that each store and each run would write.
-pub fn targets<'a>(stores: &'a [u64], writes: &'a [u64]) -> impl Iterator<Item = Hull> + 'a {
+/// The bytes that each run would write.
+pub fn targets(words: &[u64]) -> impl Iterator<Item = Hull> {
     let hull = |run: Run| Hull {
         low: run.address as u64,
         high: run.address as u64 + run.length as u64,
     };
-    entries(stores).chain(runs(writes)).map(hull)
+    runs(words).map(hull)
 }
 
 /// Most are of one number, for which a call would cost more than the copy.
@@ -113,19 +117,20 @@ pub unsafe fn still_holds(reads: &[u64]) -> bool {
 /// # Safety
 /// The block is the next in order, and valid.
 pub unsafe fn apply(stores: &[u64], writes: &[u64]) {
-    let mut ahead = entries(stores).skip(16);
-    for run in entries(stores) {
-        // Stores leave the core in order, so only a prefetch lets their misses overlap.
-        ahead.next().inspect(|it| cpu::prefetch(it.address as u64));
-        unsafe { copy(run.bytes, run.address, run.length) };
-    }
-    for run in runs(writes) {
-        unsafe {
-            match run.content.as_updates() {
-                None => copy(run.bytes, run.address, run.length),
-                Some((Operation::Add, 4)) => add::<u32>(&run, u32::wrapping_add),
-                Some((Operation::Add, 8)) => add::<u64>(&run, u64::wrapping_add),
-                Some((operation, size)) => update(&run, operation, size),
+    for words in [stores, writes] {
+        let mut ahead = runs(words).skip(16);
+        for run in runs(words) {
+            // Stores leave the core in order, so only a prefetch lets their misses overlap.
+            ahead
+                .next()
+                .inspect(|it| cpu::prefetch_for_writing(it.address as u64));
+            unsafe {
+                match run.content.as_updates() {
+                    None => copy(run.bytes, run.address, run.length),
+                    Some((Operation::Add, 4)) => add::<u32>(&run, u32::wrapping_add),
+                    Some((Operation::Add, 8)) => add::<u64>(&run, u64::wrapping_add),
+                    Some((operation, size)) => update(&run, operation, size),
+                }
             }
         }
     }

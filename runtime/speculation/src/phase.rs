@@ -359,7 +359,10 @@ impl<'a> Leading<'a> {
         self.lead.phase().queues[planned.helper].retired = planned.ticket;
         let result = mailbox.inspect(planned.ticket, |job| {
             self.validate(job, *errno)?;
-            let started = (region.reduced != 0).then(os::now);
+            // Updates that are as many as the iterations cost no less in a longer block.
+            let is_table =
+                region.reduced != 0 && u64::from(job.outcome.writes) < 2 * planned.count.max(2000);
+            let started = is_table.then(os::now);
             self.commit(job, errno);
             self.pace.committed(
                 planned.count,
@@ -449,7 +452,12 @@ impl<'a> Leading<'a> {
             low: os::errno_address() as u64,
             high: os::errno_address() as u64 + 4,
         };
-        let stores_errno = || log::targets(stores, writes).any(|it| it.overlaps(cell));
+        let stores_errno = || {
+            [stores, writes]
+                .into_iter()
+                .flat_map(log::targets)
+                .any(|it| it.overlaps(cell))
+        };
         if job.outcome.errno != 0 && (job.outcome.errno != errno || stores_errno()) {
             return Err(Failure::Effect);
         }

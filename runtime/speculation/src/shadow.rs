@@ -12,6 +12,7 @@ use takt_region::{
     Content, Failure, Hull, MOST_WINDOWS, PLANE_BYTES, SEEN_PLANE, Site, WRITTEN_PLANE, Window,
 };
 
+use crate::cpu;
 use crate::job::members;
 use crate::log::Writer;
 use crate::os::PAGE;
@@ -29,9 +30,9 @@ struct Extent {
     span: Hull,
     groups: u64,
     windows: u64,
-    /// Where it lies in the planes, and how far it could grow there.
+    /// Where it lies in the planes, and the part of them that it may grow into.
     offset: u32,
-    capacity: u32,
+    room: [u32; 2],
     content: Content,
 }
 
@@ -41,6 +42,14 @@ struct Bucket {
     key: u64,
     extent: u32,
     block: u32,
+}
+
+/// An update of one element.
+#[derive(Clone, Copy)]
+struct Loose {
+    address: u64,
+    site: Site,
+    value: u64,
 }
 
 /// What a window has needed. One that keeps returning to a small area gets whole pages.
@@ -60,6 +69,8 @@ pub struct Shadow {
     extents: [Extent; MOST_LINES],
     buckets: [Bucket; BUCKETS],
     habits: [Habit; MOST_WINDOWS],
+    loose: [Loose; MOST_LINES],
+    loose_count: usize,
     /// Buckets of other blocks are empty.
     block: u32,
     /// Those in use, less one. Few lines stay in the cache if their buckets do.
@@ -88,7 +99,7 @@ impl Shadow {
             (self.habits[index].span, self.habits[index].returns) = (Hull::EMPTY, 0);
         }
         self.empty_buckets();
-        (self.extent_count, self.used_bytes) = (0, 0);
+        (self.extent_count, self.loose_count, self.used_bytes) = (0, 0, 0);
     }
 
     fn empty_buckets(&mut self) {
@@ -119,6 +130,7 @@ impl Shadow {
         (bucket.block == self.block).then_some(bucket.extent as usize)
     }
 
+    #[inline(always)]
     fn enter(&mut self, lines: Range<u64>, extent: usize) {
         for line in lines.step_by(LINE as usize) {
             let key = line | u64::from(self.extents[extent].content.0);
@@ -167,8 +179,8 @@ impl Shadow {
             .ok_or(Failure::Fault)?
             - 2 * PAGE;
         let (window, content) = (site.window(), site.content());
-        let known = self.find(address & !(LINE - 1), content);
-        let known = known.filter(|&it| end <= self.extents[it].span.high);
+        let first = self.find(address & !(LINE - 1), content);
+        let known = first.filter(|&it| end <= self.extents[it].span.high);
 
         let habit = &mut self.habits[window];
         habit.span = habit.span.join(Hull {
@@ -177,8 +189,8 @@ impl Shadow {
         });
         habit.width = site.width() as u32;
         habit.returns += u32::from(known.is_some());
-        habit.takes_pages = (habit.takes_pages || habit.returns > 8)
-            && habit.span.high - habit.span.low <= SMALL_AREA;
+        let is_scattered = habit.span.high - habit.span.low > SMALL_AREA;
+        habit.takes_pages = (habit.takes_pages || habit.returns > 8) && !is_scattered;
         let (previous, grain) = (
             habit.extent as usize,
             if habit.takes_pages { PAGE } else { LINE },
@@ -193,6 +205,10 @@ impl Shadow {
         };
         let index = match known {
             Some(index) if grain == LINE => index,
+            _ if is_scattered && content.as_updates().is_some_and(|it| it.1 as u64 == size) => {
+                return self.open_loose(&mut windows[window], site, address);
+            }
+            None if span.high - span.low == LINE => unsafe { self.add_line(span.low, content) }?,
             _ => unsafe { self.cover(span, content, grain == PAGE) }?,
         };
         self.open_windows |= 1 << window;
@@ -215,7 +231,50 @@ impl Shadow {
         Ok(())
     }
 
+    /// The updates of a large table seldom meet, so each gets a place of its own in place of a line.
+    fn open_loose(&mut self, window: &mut Window, site: Site, address: u64) -> Result<(), Failure> {
+        let loose = self.loose.get_mut(self.loose_count).ok_or(Failure::Full)?;
+        *loose = Loose {
+            address,
+            site,
+            value: identity_word(site.content()),
+        };
+        *window = Window {
+            low: address,
+            starts: 1,
+            shift: (&raw mut loose.value as u64).wrapping_sub(address),
+        };
+        self.loose_count += 1;
+        self.open_windows |= 1 << site.window();
+        Ok(())
+    }
+
+    /// What [`Self::cover`] comes to for one line that is new.
+    #[inline(always)]
+    unsafe fn add_line(&mut self, line: u64, content: Content) -> Result<usize, Failure> {
+        self.reserve_buckets(1);
+        let index = self.allocate(
+            Hull {
+                low: line,
+                high: line + LINE,
+            },
+            content,
+            [false; 2],
+        )?;
+        self.extents[index].span.high += LINE;
+        self.enter(line..line + LINE, index);
+        unsafe {
+            self.fill(
+                self.extents[index].offset as usize,
+                line..line + LINE,
+                content,
+            )
+        };
+        Ok(index)
+    }
+
     /// Makes one extent of `span` and of those that it overlaps or, if wanted, touches.
+    #[inline(never)]
     unsafe fn cover(
         &mut self,
         mut span: Hull,
@@ -232,57 +291,79 @@ impl Shadow {
         for index in first.into_iter().chain(last) {
             span = span.join(self.extents[index].span);
         }
-        let length = (span.high - span.low) as usize;
-        let (index, mut next) =
-            match first.filter(|&it| length <= self.extents[it].capacity as usize) {
-                Some(index) => (index, self.extents[index].span.high),
-                None => (
-                    self.allocate(span.low, length, content, first.is_some())?,
-                    span.low,
-                ),
-            };
-        let added = next..span.high;
-        self.reserve_buckets((span.high - next) as usize / LINE as usize);
-        let start = self.extents[index].offset as usize;
-        while next < span.high {
-            let offset = start + (next - span.low) as usize;
-            if let Some(part) = self.find(next, content) {
-                next = self.absorb(part, index, offset);
-            } else {
-                let from = next;
-                next += LINE;
-                while next < span.high && self.find(next, content).is_none() {
+        let fits = |&index: &usize| {
+            let Extent {
+                span: old,
+                offset,
+                room,
+                ..
+            } = self.extents[index];
+            old.low - span.low <= u64::from(offset - room[0])
+                && span.high - old.low <= u64::from(room[1] - offset)
+        };
+        let index = match first.filter(fits).or(last.filter(fits)) {
+            Some(index) => index,
+            // It is likely to go on growing in the same direction.
+            None => self.allocate(
+                span,
+                content,
+                [last != first && last.is_some(), first.is_some()],
+            )?,
+        };
+        let old = self.extents[index].span;
+        self.reserve_buckets(
+            ((span.high - span.low) - (old.high - old.low)) as usize / LINE as usize,
+        );
+        let start = self.extents[index].offset as usize - (old.low - span.low) as usize;
+        for added in [span.low..old.low, old.high..span.high] {
+            let mut next = added.start;
+            while next < added.end {
+                let (from, offset) = (next, start + (next - span.low) as usize);
+                if let Some(part) = self.find(next, content) {
+                    next = self.absorb(part, index, offset);
+                    continue;
+                }
+                while next < added.end && self.find(next, content).is_none() {
                     next += LINE;
                 }
                 unsafe { self.fill(offset, from..next, content) };
             }
+            self.enter(added, index);
         }
-        self.extents[index].span = span;
-        self.enter(added, index);
+        (self.extents[index].span, self.extents[index].offset) = (span, start as u32);
         Ok(index)
     }
 
+    /// An empty extent at the start of `span`, with room for that, and for as much again below or above it.
+    #[inline(always)]
     fn allocate(
         &mut self,
-        low: u64,
-        length: usize,
+        span: Hull,
         content: Content,
-        grows: bool,
+        grows: [bool; 2],
     ) -> Result<usize, Failure> {
-        let free = PLANE_BYTES - self.used_bytes;
-        if length > free {
-            return Err(Failure::Full);
-        }
-        let capacity = if grows { free.min(2 * length) } else { length };
+        let length = (span.high - span.low) as usize;
+        let free = (PLANE_BYTES - self.used_bytes)
+            .checked_sub(length)
+            .ok_or(Failure::Full)?;
+        let [below, above] =
+            grows.map(|it| usize::from(it) * length.min(free / 2 / LINE as usize * LINE as usize));
+        let (offset, end) = (
+            self.used_bytes + below,
+            self.used_bytes + below + length + above,
+        );
         self.extents[self.extent_count] = Extent {
-            span: Hull { low, high: low },
+            span: Hull {
+                low: span.low,
+                high: span.low,
+            },
             groups: 0,
             windows: 0,
-            offset: self.used_bytes as u32,
-            capacity: capacity as u32,
+            offset: offset as u32,
+            room: [self.used_bytes as u32, end as u32],
             content,
         };
-        self.used_bytes += capacity;
+        self.used_bytes = end;
         self.extent_count += 1;
         Ok(self.extent_count - 1)
     }
@@ -304,6 +385,7 @@ impl Shadow {
         old.span.high
     }
 
+    #[inline(always)]
     unsafe fn fill(&mut self, offset: usize, lines: Range<u64>, content: Content) {
         let start = self.planes[offset..].as_mut_ptr();
         let identity = identity_word(content);
@@ -336,6 +418,19 @@ impl Shadow {
     }
 
     pub fn log_writes(&self, log: &mut Writer, hulls: &mut [Hull]) -> Result<(), Failure> {
+        for &Loose {
+            address,
+            site,
+            value,
+        } in &self.loose[..self.loose_count]
+        {
+            let size = site.content().as_updates().map_or(0, |it| it.1);
+            hulls[site.group()] = hulls[site.group()].join(Hull {
+                low: address,
+                high: address + size as u64,
+            });
+            log.push(address, site.content(), &value.to_le_bytes()[..size])?;
+        }
         self.extents[..self.extent_count].iter().try_for_each(|it| {
             let marks = if it.content == Content::COPY {
                 WRITTEN_PLANE
@@ -346,6 +441,8 @@ impl Shadow {
         })
     }
 
+    /// Logs the longest runs of marked bytes.
+    #[inline(always)]
     fn log(
         &self,
         extent: &Extent,
@@ -366,14 +463,23 @@ impl Shadow {
         };
 
         let mut hull = Hull::EMPTY;
-        for_each_run(marks, extent.content, |run| {
-            let low = extent.span.low + run.start as u64;
-            hull = hull.join(Hull {
-                low,
-                high: low + run.len() as u64,
-            });
-            log.push(low, extent.content, &self.planes[values + offset..][run])
-        })?;
+        let (values, mut start) = (&self.planes[values + offset..], None);
+        for index in 0..=marks.len() {
+            let marked = if index < marks.len() {
+                marked_bytes(&marks[index], extent.content)
+            } else {
+                0
+            };
+            for edge in members(marked ^ (marked << 1 | u64::from(start.is_some()))) {
+                let edge = LINE as usize * index + edge;
+                if let Some(start) = start {
+                    let [low, high] = [start, edge].map(|it| extent.span.low + it as u64);
+                    hull = hull.join(Hull { low, high });
+                    log.push(low, extent.content, &values[start..edge])?;
+                }
+                start = start.xor(Some(edge));
+            }
+        }
         members(extent.groups).for_each(|group| hulls[group] = hulls[group].join(hull));
         Ok(())
     }
@@ -399,47 +505,15 @@ fn lowest_bits(size: usize) -> u64 {
 /// A bit for each byte of a line that is marked or, in updates, whose element is not the identity.
 #[inline(always)]
 fn marked_bytes(line: &Line, content: Content) -> u64 {
-    let gather =
-        |marks: u64| (marks & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56;
-    let bits = |marks: Line| {
-        marks
-            .iter()
-            .rev()
-            .fold(0, |bits, &it| bits << 8 | gather(it))
-    };
     let Some((_, size)) = content.as_updates() else {
-        return bits(*line);
+        return cpu::top_bits(line);
     };
     let (blank, top) = (identity_word(content), 8 * size - 1);
     let tops = lowest_bits(size) << top;
-    bits(line.map(|word| {
+    cpu::top_bits(&line.map(|word| {
         let marked = (((word ^ blank) & !tops).wrapping_add(!tops) | word ^ blank) & tops;
         marked | (marked - (marked >> top))
     }))
-}
-
-/// Visits the longest runs of marked bytes.
-#[inline(always)]
-fn for_each_run(
-    lines: &[Line],
-    content: Content,
-    mut visit: impl FnMut(Range<usize>) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    let mut start = None;
-    for (index, marked) in lines
-        .iter()
-        .map(|it| marked_bytes(it, content))
-        .chain([0])
-        .enumerate()
-    {
-        for edge in members(marked ^ (marked << 1 | u64::from(start.is_some()))) {
-            match start.take() {
-                Some(start) => visit(start..LINE as usize * index + edge)?,
-                None => start = Some(LINE as usize * index + edge),
-            }
-        }
-    }
-    Ok(())
 }
 
 /// # Safety
@@ -476,6 +550,80 @@ pub unsafe fn mark_read(copy: *mut u8, size: usize) {
                 .step_by(8)
                 .chain([size - 8])
                 .for_each(|it| mark::<u64>(copy.add(it))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{log, os};
+
+    /// Random loads and stores, which walk up, walk down or jump, against a plain copy of the memory.
+    #[test]
+    fn a_block_reads_and_writes_what_memory_would() {
+        const SIZE: usize = 5 * PAGE as usize;
+        let (shadow, memory) = unsafe {
+            (
+                &mut *os::map::<Shadow>().unwrap(),
+                os::map::<[u8; SIZE]>().unwrap(),
+            )
+        };
+        let (mut windows, mut random) = (
+            [Window::default(); MOST_WINDOWS],
+            fastrand::Rng::with_seed(1),
+        );
+        let base = memory as u64;
+        shadow.forget_habits();
+        for _ in 0..300 {
+            shadow.clear(&mut windows);
+            random.fill(unsafe { &mut *memory });
+            let (mut model, mut is_written, mut is_seen) =
+                (unsafe { *memory }, [false; SIZE], [false; SIZE]);
+            let (mut at, step) = (
+                random.usize(..SIZE),
+                [40, SIZE - 240, 4099][random.usize(..3)],
+            );
+            for _ in 0..random.usize(1..200) {
+                at = (at + step) % (SIZE - 200);
+                let (size, site) = (
+                    [1, 4, 8, 48, 200][random.usize(..5)],
+                    Site::new(random.usize(..4), 0, Content::COPY),
+                );
+                let (address, window) = (base + at as u64, windows[site.window()]);
+                if address < window.low || address + size as u64 > window.low + window.starts {
+                    unsafe { shadow.open(&mut windows, site, address, size as u64) }.unwrap();
+                }
+                let copy = address.wrapping_add(windows[site.window()].shift) as *mut u8;
+                let bytes = unsafe { slice::from_raw_parts_mut(copy, size) };
+                if random.bool() {
+                    random.fill(bytes);
+                    model[at..][..size].copy_from_slice(bytes);
+                    is_written[at..][..size].fill(true);
+                    unsafe { mark_written(copy, size) };
+                } else {
+                    assert_eq!(bytes, &model[at..][..size]);
+                    (at..at + size).for_each(|it| is_seen[it] |= !is_written[it]);
+                    unsafe { mark_read(copy, size) };
+                }
+            }
+            let mut words = vec![0; 1 << 14];
+            let (mut writer, mut hulls) = (Writer::new(&mut words), [Hull::EMPTY]);
+            shadow.log_reads(&mut writer, &mut hulls).unwrap();
+            let reads = writer.length;
+            shadow.log_writes(&mut writer, &mut hulls).unwrap();
+            let length = writer.length;
+            let (reads, writes) = words[..length].split_at(reads);
+            for (runs, expected) in [(reads, is_seen), (writes, is_written)] {
+                let mut found = [false; SIZE];
+                log::targets(runs).for_each(|it| {
+                    found[(it.low - base) as usize..(it.high - base) as usize].fill(true)
+                });
+                assert_eq!(found, expected);
+            }
+            assert!(unsafe { log::still_holds(reads) });
+            unsafe { log::apply(&[], writes) };
+            assert_eq!(unsafe { *memory }, model);
         }
     }
 }

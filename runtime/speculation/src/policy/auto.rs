@@ -175,25 +175,6 @@ impl Auto {
     }
 
     fn conclude(&mut self, sample: Sample) {
-        {
-            let mut t = crate::os::Text::<200>::new();
-            for n in [
-                self as *const _ as u64 >> 12 & 255,
-                self.total / 1000,
-                self.state as u64,
-                sample.iterations,
-                sample.time / 1000,
-                sample.gain(),
-                sample.rate().time(10),
-                self.loss / 1000,
-            ] {
-                t.push_number(n);
-                t.push(b" ");
-            }
-            if crate::settings::get().threads.is_some() {
-                crate::os::complain(&[t.bytes()]);
-            }
-        } //DEBUG
         match self.state {
             State::Resting => self.turn_to(State::Measuring, MEASURE),
             State::Measuring => {
@@ -252,7 +233,8 @@ impl Auto {
             self.until_probe = self.stay.max(REPAYMENT / 2 * sample.time);
         } else {
             self.lost_probes += 1;
-            self.loss += self.loss_in(&self.parallel);
+            let beaten = sample.rate().time(self.parallel.iterations);
+            self.loss += 2 * self.parallel.time.saturating_sub(beaten);
             self.until_probe = WATCH;
         }
         match self.lost_probes >= 3 {
@@ -319,5 +301,76 @@ impl Auto {
             budget,
             time: skip,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: u64 = 1000 * MILLISECOND;
+
+    /// The time of one long instance of microsecond iterations, over that of the best choice at each moment. `cost`
+    /// gives the nanoseconds of a parallel iteration, and of the lead's own, by the work done.
+    fn overhead(cost: impl Fn(u64) -> (u64, u64)) -> Gain {
+        let (mut auto, mut done, mut spent, mut least) = (Auto::new(), 0, 0, 0);
+        while done < 2 * SECOND {
+            let situation = Situation {
+                path: 0,
+                is_start: done == 0,
+                remaining: 1 << 30,
+                rate: Rate::of(1000, 1),
+            };
+            let (Stretch { mode, time }, (parallel, own)) =
+                (auto.choose(&situation, || 2), cost(done));
+            let (each, own) = if mode == Mode::Parallel {
+                (parallel, own)
+            } else {
+                (1000, 1000)
+            };
+            let iterations = time.div_ceil(each).min(1000);
+            let (time, alone) = (iterations * each, iterations * own);
+            auto.observe(&Observation {
+                mode,
+                iterations,
+                time,
+                alone,
+                outlook: Outlook::Open,
+            });
+            (done, spent, least) = (
+                done + 1000 * iterations,
+                spent + time,
+                least + iterations * parallel.min(1000),
+            );
+        }
+        100 * spent / least - 100
+    }
+
+    #[test]
+    fn a_steady_loop_loses_at_most_two_percent() {
+        for parallel in [520, 900, 1000, 1100, 3000] {
+            assert!(overhead(|_| (parallel, 1000)) <= 2, "{parallel}");
+        }
+    }
+
+    #[test]
+    fn a_lead_that_helpers_slow_down_is_found_out() {
+        assert!(overhead(|_| (1300, 2500)) <= 2);
+    }
+
+    #[test]
+    fn it_changes_its_mind_within_an_instance() {
+        // Either fixed choice would lose over 15%.
+        let phases = |done: u64| {
+            (
+                if (done / (SECOND / 2)).is_multiple_of(2) {
+                    1250
+                } else {
+                    520
+                },
+                1000,
+            )
+        };
+        assert!(overhead(phases) <= 8);
     }
 }
