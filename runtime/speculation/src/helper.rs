@@ -295,6 +295,7 @@ impl Worker {
         let reads = runs.length;
         self.shadow.log_writes(&mut runs, hulls)?;
         let outcome = &mut job.outcome;
+        outcome.has_table = region.reduced != 0 && self.shadow.has_table();
         (outcome.stores, outcome.tape) = (
             (stores_end - layout.stores) as u32,
             (tape_end - TAPE) as u32,

@@ -62,6 +62,8 @@ pub struct Outcome {
     pub time: u64,
     pub floats: FloatState,
     pub errno: c_int,
+    /// It has updated a table, which costs the same to commit however long the block was.
+    pub has_table: bool,
     pub stores: u32,
     pub reads: u32,
     pub writes: u32,

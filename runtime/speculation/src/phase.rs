@@ -359,10 +359,7 @@ impl<'a> Leading<'a> {
         self.lead.phase().queues[planned.helper].retired = planned.ticket;
         let result = mailbox.inspect(planned.ticket, |job| {
             self.validate(job, *errno)?;
-            // Updates that are as many as the iterations cost no less in a longer block.
-            let is_table =
-                region.reduced != 0 && u64::from(job.outcome.writes) < 2 * planned.count.max(2000);
-            let started = is_table.then(os::now);
+            let started = job.outcome.has_table.then(os::now);
             self.commit(job, errno);
             self.pace.committed(
                 planned.count,

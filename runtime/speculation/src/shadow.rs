@@ -409,6 +409,12 @@ impl Shadow {
         }
     }
 
+    pub fn has_table(&self) -> bool {
+        let is_table =
+            |it: &Extent| it.content != Content::COPY && it.span.high - it.span.low >= PAGE;
+        self.loose_count == 0 && self.extents[..self.extent_count].iter().any(is_table)
+    }
+
     /// Logs the bytes that were read before they were written, and adds them to their groups' hulls.
     pub fn log_reads(&self, log: &mut Writer, hulls: &mut [Hull]) -> Result<(), Failure> {
         let mut copies = self.extents[..self.extent_count]

@@ -233,8 +233,9 @@ impl Auto {
             self.until_probe = self.stay.max(REPAYMENT / 2 * sample.time);
         } else {
             self.lost_probes += 1;
+            // As much was lost in each stretch that it takes to come to this verdict.
             let beaten = sample.rate().time(self.parallel.iterations);
-            self.loss += 2 * self.parallel.time.saturating_sub(beaten);
+            self.loss = 5 * self.parallel.time.saturating_sub(beaten);
             self.until_probe = WATCH;
         }
         match self.lost_probes >= 3 {
