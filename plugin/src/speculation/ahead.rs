@@ -32,16 +32,17 @@ pub fn build_fast<'m>(
     let (copy, accesses) = prepare(closure, plan, "fast");
     let is_ranged = |group: usize| plan.groups[group].role == Role::Ranged;
     let mut rewriters = Vec::from_iter(copy.functions.iter().map(|&function| {
-        // A callee's window may be moved by a call of that callee.
-        let copies = if function == copy.functions[0] {
-            Fit::Dense
-        } else {
-            Fit::Exact
-        };
         let fit = |strategy| match strategy {
-            Strategy::Group(group) if !is_ranged(group) => copies,
+            // A callee's window may be moved by a call of that callee.
+            Strategy::Group(group) if !is_ranged(group) && function != copy.functions[0] => {
+                Fit::Exact
+            }
+            Strategy::Group(group) if matches!(plan.groups[group].role, Role::Reduced(_)) => {
+                Fit::Table
+            }
+            Strategy::Group(group) if !is_ranged(group) => Fit::Dense,
             Strategy::Group(_) => Fit::Rough,
-            _ => Fit::Hull,
+            _ => Fit::Dense,
         };
         Rewriter::new(function, plan, &accesses, fit)
     }));
@@ -126,7 +127,13 @@ pub fn build_careful<'m>(
         let own = accesses.iter().filter(|it| it.function() == function);
         let (buffered, direct): (Vec<_>, Vec<_>) =
             own.partition(|it| is_buffered(it) && it.size().is_some());
-        let mut rewriter = Rewriter::new(function, plan, &direct, |_| Fit::Hull);
+        let mut rewriter = Rewriter::new(function, plan, &direct, |it| {
+            if it == Strategy::Local {
+                Fit::Dense
+            } else {
+                Fit::Hull
+            }
+        });
         for cluster in std::mem::take(&mut rewriter.clusters) {
             match cluster.first().group() {
                 None => confine(&cluster),

@@ -56,6 +56,8 @@ pub enum Fit {
     Rough,
     /// All of it will be copied.
     Dense,
+    /// It is for updates, which need no copy, so it may be a whole table.
+    Table,
     /// It may be for a loop that does not run.
     Bound,
 }
@@ -100,11 +102,54 @@ impl<'m> Sweeper<'m> {
             cluster.swept = sweep
                 .filter(|it| it.block != first.instruction.block())
                 .and_then(|it| it.expand(cluster));
+            if cluster.swept.is_none()
+                && matches!(fit(first.strategy), Fit::Hull | Fit::Rough | Fit::Table)
+            {
+                cluster.swept = self.small_table(cluster);
+            }
             if cluster.swept.is_none() && matches!(fit(first.strategy), Fit::Hull | Fit::Rough) {
                 cluster.trail = self.trail(first, fit(first.strategy));
             }
         }
         clusters
+    }
+
+    /// The array that an address is in, and the least and the greatest offset that its index's type or mask allows.
+    pub fn table<'a>(
+        &'a self,
+        address: Scev<'a, 'm>,
+        largest: i64,
+    ) -> Option<(Scev<'a, 'm>, [i64; 2])> {
+        let (array, offset) = address.base_and_offset()?;
+        let range = offset
+            .range()
+            .filter(|it| it.signed_min >= -largest && it.signed_max <= largest)?;
+        Some((
+            self.analyses.scev(array)?,
+            [range.signed_min, range.signed_max],
+        ))
+    }
+
+    fn small_table(&self, cluster: &Cluster<'m>) -> Option<Swept<'m>> {
+        /// Of words, with a byte for an index.
+        const LARGEST: i64 = 2048;
+        let access = cluster.first();
+        let (start, [low, high]) = self
+            .table(self.analyses.scev(access.address())?, LARGEST)
+            .filter(|it| it.1[0] < it.1[1])?;
+        let headers = self.analyses.headers_around(access.instruction.block());
+        let block =
+            self.loops[&headers.take_while(|&it| start.is_invariant(it)).last()?].preheader()?;
+        Sweep {
+            start,
+            steps: Vec::new(),
+            block,
+        }
+        .expand_from(
+            start,
+            block.terminator(),
+            [low + cluster.low, high + cluster.high],
+        )
     }
 
     fn trail(&self, access: Access<'m>, fit: Fit) -> Option<Trail<'m>> {
@@ -281,7 +326,7 @@ impl<'m> Sweeper<'m> {
                         .as_signed()
                         .map(|it| it.unsigned_abs().min(1 << 30) as u64)
                 };
-                if fit == Fit::Dense
+                if matches!(fit, Fit::Dense | Fit::Table)
                     && constant(step).is_none_or(|it| it > LINE.max(2 * width.unwrap_or(0)))
                 {
                     break;

@@ -206,15 +206,10 @@ fn stripe<'m>(
             (start, step.expand(place)?, [0, 0])
         }
         _ => {
-            let (base, offset) = sweep.start.base_and_offset().filter(|_| !is_write)?;
-            let range = offset
-                .range()
-                .filter(|it| it.signed_min >= -LARGEST_TABLE && it.signed_max <= LARGEST_TABLE)?;
-            let base = sweeper
-                .analyses
-                .scev(base)
-                .filter(|it| it.is_invariant(outer.header))?;
-            (base, builder.word(0), [range.signed_min, range.signed_max])
+            let table = sweeper.table(sweep.start, LARGEST_TABLE);
+            let (array, offsets) =
+                table.filter(|it| !is_write && it.0.is_invariant(outer.header))?;
+            (array, builder.word(0), offsets)
         }
     };
     let swept = sweep.expand_from(start, place, [low + cluster.low, high + cluster.high])?;

@@ -138,6 +138,14 @@ impl Pace {
         (count * self.sixteenths() * 5 + 24) / 64
     }
 
+    /// How long to wait for a block. One of a region that has yet to commit any is likely to be wasted.
+    pub fn longest_wait(&self, count: u64) -> u64 {
+        match self.helper.is_known() {
+            true => 6 * self.lead.time(self.lead_needs(count)),
+            false => self.lead.time(count) / 2,
+        }
+    }
+
     /// A long slice counts as a few blocks, or it would outweigh all that follow it.
     pub fn ran(&mut self, time: u64, iterations: u64) {
         let parts = (time / (4 * self.span)).clamp(1, iterations.max(1));

@@ -404,11 +404,7 @@ impl<'a> Leading<'a> {
         if helper.mailbox.revoke(ticket) == Status::Running {
             let longest = match self.lead.phase().is_in_place {
                 true => u64::MAX,
-                false => {
-                    patience
-                        + 50 * MICROSECOND
-                        + 8 * self.pace.lead.time(self.pace.lead_needs(count))
-                }
+                false => patience + 50 * MICROSECOND + self.pace.longest_wait(count),
             };
             if !os::wait_until(longest, || status() == Status::Done) {
                 signals::cancel(helper, ticket);

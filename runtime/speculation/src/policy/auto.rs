@@ -210,7 +210,7 @@ impl Auto {
             .saturating_sub(to_beat.max(sample.time - self.loss_in(&sample)));
         self.until_probe = self.until_probe.saturating_sub(sample.time);
         // A probe takes at least one iteration, which a loop of few and long ones cannot spare.
-        let is_affordable = self.total > REPAYMENT / 4 * self.sequential.rate().time(1);
+        let is_affordable = self.total > 10 * self.sequential.rate().time(1);
         if self.credit == 0 {
             self.give_up();
         } else if self.until_probe == 0 && is_affordable {
