@@ -416,7 +416,9 @@ impl Current {
         );
         match tally.committed_blocks {
             0 if pace.is_oversized() => Outlook::Oversized,
-            0 if refused >= ENOUGH || refused > 0 && is_long => Outlook::Hopeless,
+            0 if refused >= ENOUGH || is_long && refused + tally.count(Failure::Late) / 2 > 0 => {
+                Outlook::Hopeless
+            }
             _ => Outlook::Open,
         }
     }

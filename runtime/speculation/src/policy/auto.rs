@@ -203,11 +203,17 @@ impl Auto {
         self.parallel = sample;
         // It must beat the sequential version by a margin, or it wastes a core.
         let to_beat = sample.alone * 100 / (self.sequential.gain().max(100) + 8);
-        self.credit = (self.credit + to_beat)
-            .saturating_sub(sample.time)
-            .min(2 * (sample.time + WATCH));
-        self.loss = (self.loss + sample.time)
-            .saturating_sub(to_beat.max(sample.time - self.loss_in(&sample)));
+        match to_beat.checked_sub(sample.time) {
+            Some(gain) => {
+                self.credit = (self.credit + gain).min(2 * (sample.time + WATCH));
+                self.loss = self.loss.saturating_sub(gain);
+            }
+            None => {
+                let loss = self.loss_in(&sample);
+                self.credit = self.credit.saturating_sub(loss.max(sample.time - to_beat));
+                self.loss += loss;
+            }
+        }
         self.until_probe = self.until_probe.saturating_sub(sample.time);
         // A probe takes at least one iteration, which a loop of few and long ones cannot spare.
         let is_affordable = self.total > 10 * self.sequential.rate().time(1);

@@ -1,0 +1,160 @@
+//! What the lead does when it comes to a helper's block: wait, validate and commit.
+
+use core::ffi::c_int;
+
+use takt_region::{Failure, Hull};
+
+use crate::cpu::FloatState;
+use crate::job::{self, Job, Layout, Tier, members};
+use crate::mailbox::Status;
+use crate::os::{self, MICROSECOND, MILLISECOND};
+use crate::pool::{self};
+use crate::{log, signals};
+
+use super::{Leading, Planned};
+
+impl Leading<'_> {
+    /// Says whether the job was committed. Otherwise the lead is to run it.
+    pub(super) fn retire(&mut self, planned: Planned, errno: &mut c_int) -> bool {
+        let (_region, mailbox) = (self.region(), &pool::helper(planned.helper).mailbox);
+        self.await_job(planned);
+        self.lead.phase().queues[planned.helper].retired = planned.ticket;
+        let result = mailbox.inspect(planned.ticket, |job| {
+            self.validate(job, *errno)?;
+            let started = job.outcome.has_table.then(os::now);
+            self.commit(job, errno);
+            self.pace.committed(
+                planned.count,
+                job.outcome.time,
+                started.map_or(0, |it| os::now() - it),
+            );
+            Ok(())
+        });
+        match result.unwrap_or(Err(Failure::Late)) {
+            Ok(()) => {
+                self.tally.commit(planned.count);
+                self.lead.phase().has_committed = true;
+            }
+            Err(failure) => {
+                self.tally.fail(failure);
+                self.pace.failed(failure, planned.count);
+                if self.lead.phase().is_in_place && failure == Failure::Fault {
+                    self.pace.has_faulted = true;
+                    self.wind_down();
+                }
+                return false;
+            }
+        }
+        true
+    }
+
+    /// A job that has begun is nearer its end than the lead would be, unless stale data has sent it astray or
+    /// its thread has lost its core.
+    fn await_job(
+        &mut self,
+        Planned {
+            helper,
+            ticket,
+            count,
+            ..
+        }: Planned,
+    ) {
+        let helper = pool::helper(helper);
+        let status = || helper.mailbox.status(ticket);
+        let patience = if self.is_patient { 20 * MILLISECOND } else { 0 };
+        os::wait_until(patience, || status() != Status::Posted);
+        if helper.mailbox.revoke(ticket) == Status::Running {
+            let longest = match self.lead.phase().is_in_place {
+                true => u64::MAX,
+                false => patience + 50 * MICROSECOND + self.pace.longest_wait(count),
+            };
+            if !os::wait_until(longest, || status() == Status::Done) {
+                signals::cancel(helper, ticket);
+            }
+        }
+    }
+
+    fn validate(&mut self, job: &Job, errno: c_int) -> Result<(), Failure> {
+        let region = self.region();
+        if job.outcome.result == Err(Failure::Overlap) {
+            self.pace.overlapped(region, job.outcome.overlapping);
+        }
+        let state = self.values(region.state_words);
+        let is_misguessed = || members(region.guessed).any(|word| state[word] != job.buffer[word]);
+        if job.outcome.result.is_err() || is_misguessed() {
+            let phase = self.lead.phase();
+            phase.generation = phase.generation.wrapping_add(1);
+            return job.outcome.result.and(Err(Failure::Dependence));
+        }
+        if job.order.tier == Tier::InPlace {
+            return Ok(());
+        }
+        let ranged = region.ranged & !job.order.logged;
+        let overlapping = job::overlapping(
+            region,
+            ranged,
+            job.hulls(region),
+            region.written,
+            self.hulls(),
+        );
+        if overlapping != 0 {
+            self.pace.overlapped(region, overlapping);
+            return Err(Failure::Overlap);
+        }
+        let [stores, reads, writes] = job.logs(region);
+        // The block's calls set the helper's `errno`, which its own loads and stores did not see.
+        let cell = Hull {
+            low: os::errno_address() as u64,
+            high: os::errno_address() as u64 + 4,
+        };
+        let stores_errno = || {
+            [stores, writes]
+                .into_iter()
+                .flat_map(log::targets)
+                .any(|it| it.overlaps(cell))
+        };
+        if job.outcome.errno != 0 && (job.outcome.errno != errno || stores_errno()) {
+            return Err(Failure::Effect);
+        }
+        if reads.is_empty() {
+            return Ok(());
+        }
+        unsafe { *os::errno_address() = errno };
+        self.lead.guard().run(|| {
+            unsafe { log::still_holds(reads) }
+                .then_some(())
+                .ok_or(Failure::Dependence)
+        })
+    }
+
+    fn commit(&mut self, job: &Job, errno: &mut c_int) {
+        let region = self.region();
+        if job.order.tier != Tier::InPlace {
+            let [stores, _, writes] = job.logs(region);
+            unsafe {
+                *os::errno_address() = *errno;
+                log::apply(stores, writes);
+                *errno = *os::errno_address();
+            }
+            let (written, hulls) = (self.hulls(), job.hulls(region));
+            members(region.written)
+                .for_each(|group| written[group] = written[group].join(hulls[group]));
+        }
+        let (tape, block) = (
+            job.tape().as_ptr_range(),
+            &job.buffer[Layout::of(region).final_state..],
+        );
+        unsafe {
+            (region.merge)(
+                self.frame.values,
+                block.as_ptr(),
+                tape.start as u64,
+                tape.end as u64,
+            )
+        };
+        let floats = FloatState::current();
+        if floats.with_exceptions_of(job.outcome.floats) != floats {
+            floats.with_exceptions_of(job.outcome.floats).install();
+        }
+    }
+}
