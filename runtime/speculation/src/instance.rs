@@ -294,7 +294,7 @@ impl Instance {
     fn observe(&mut self, now: u64) {
         self.report(now);
         let (Some(record), Some(current), Some(pace)) =
-            (self.record, self.current.take(), self.pace)
+            (self.record, self.current.take(), &mut self.pace)
         else {
             return;
         };
@@ -308,9 +308,12 @@ impl Instance {
         };
         if mode == Mode::Parallel {
             SAVED.fetch_add(alone.saturating_sub(time), Ordering::Relaxed);
+            if current.blocks().blocks() == 0 {
+                pace.forget_helpers();
+            }
         }
         record.with(|findings| {
-            findings.pace = pace;
+            findings.pace = *pace;
             findings.selector.observe(
                 self.path,
                 &Observation {
@@ -318,7 +321,7 @@ impl Instance {
                     iterations,
                     time,
                     alone,
-                    outlook: current.outlook(&pace),
+                    outlook: current.outlook(pace),
                 },
             );
         });
@@ -416,9 +419,7 @@ impl Current {
         );
         match tally.committed_blocks {
             0 if pace.is_oversized() => Outlook::Oversized,
-            0 if refused >= ENOUGH || is_long && refused + tally.count(Failure::Late) / 2 > 0 => {
-                Outlook::Hopeless
-            }
+            0 if refused >= ENOUGH || is_long && refused > 0 => Outlook::Hopeless,
             _ => Outlook::Open,
         }
     }

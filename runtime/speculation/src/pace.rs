@@ -104,6 +104,11 @@ impl Pace {
         self.usual_length = iterations;
     }
 
+    /// A helper that once seemed very slow would otherwise get no job to correct that with.
+    pub fn forget_helpers(&mut self) {
+        (self.helper, self.recent[1]) = Default::default();
+    }
+
     pub fn block(&self) -> u64 {
         self.lead.iterations(self.span).min(self.most).max(1)
     }

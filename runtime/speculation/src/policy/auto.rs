@@ -76,6 +76,8 @@ pub struct Auto {
     loss: u64,
     /// How much more they may lose. Those that gain add to it, up to a limit.
     credit: u64,
+    /// A part of past gains, which pays for a loss in place of a rest.
+    earnings: u64,
     lost_probes: u32,
     verdict: Option<Mode>,
     /// The stretch at hand is not to be judged.
@@ -97,6 +99,7 @@ impl Auto {
             until_probe: 0,
             loss: 0,
             credit: 0,
+            earnings: 0,
             lost_probes: 0,
             verdict: None,
             is_aside: false,
@@ -166,9 +169,11 @@ impl Auto {
         if observation.outlook != Outlook::Open {
             self.loss += self.loss_in(&self.sample).max(self.sample.time / 8);
             self.give_up();
-            if observation.outlook == Outlook::Oversized {
-                self.quota = self.quota.max(8 * self.total).max(1000 * self.loss);
-            }
+            // This was no accident.
+            self.quota = self.quota.max(match observation.outlook {
+                Outlook::Oversized => (8 * self.total).max(10 * REPAYMENT * self.loss),
+                _ => REPAYMENT * self.loss,
+            });
         } else if self.sample.time >= self.quota {
             self.conclude(self.sample);
         }
@@ -184,19 +189,28 @@ impl Auto {
             State::Warming => {
                 self.loss = self.loss_in(&sample);
                 (self.credit, self.until_probe) = (sample.time.max(WATCH) / 5, 2 * WATCH);
-                self.turn_to(State::Parallel, WATCH);
+                // After iterations this long, the helpers' start is no excuse.
+                match sample.time > 4 * WATCH && sample.gain() <= self.sequential.gain().max(100) {
+                    true => {
+                        self.give_up();
+                        self.quota = self.quota.max(REPAYMENT / 2 * self.loss);
+                    }
+                    false => self.turn_to(State::Parallel, WATCH),
+                }
             }
             State::Parallel => self.judge_stretch(sample),
             State::Probing => self.judge_probe(sample),
         }
     }
 
-    /// Against the sequential version with the gain of the loops inside it.
+    /// Against the sequential version with the gain of the loops inside it. That version's own rate shows whether the lead
+    /// was slowed down, but is trusted only so far, since the work may have grown.
     fn loss_in(&self, sample: &Sample) -> u64 {
         let by_own_rate = sample.alone * 100 / self.sequential.gain().max(100);
+        let sequential = self.sequential.rate().time(sample.iterations);
         sample
             .time
-            .saturating_sub(by_own_rate.min(self.sequential.rate().time(sample.iterations)))
+            .saturating_sub(sequential.clamp(by_own_rate - by_own_rate / 4, by_own_rate))
     }
 
     fn judge_stretch(&mut self, sample: Sample) {
@@ -207,6 +221,7 @@ impl Auto {
             Some(gain) => {
                 self.credit = (self.credit + gain).min(2 * (sample.time + WATCH));
                 self.loss = self.loss.saturating_sub(gain);
+                self.earnings = (self.earnings + gain / 4).min(4 * WATCH);
             }
             None => {
                 let loss = self.loss_in(&sample);
@@ -222,7 +237,9 @@ impl Auto {
         } else if self.until_probe == 0 && is_affordable {
             self.turn_to(State::Probing, MEASURE);
         } else {
-            self.verdict = Some(Mode::Parallel);
+            if sample.time < to_beat && self.lost_probes == 0 && !is_affordable {
+                self.verdict = Some(Mode::Parallel);
+            }
             self.turn_to(State::Parallel, WATCH);
         }
     }
@@ -238,7 +255,7 @@ impl Auto {
             self.stay = (4 * self.stay).clamp(8 * WATCH, BETWEEN_PROBES);
             self.until_probe = self.stay.max(REPAYMENT / 2 * sample.time);
         } else {
-            self.lost_probes += 1;
+            (self.lost_probes, self.earnings) = (self.lost_probes + 1, self.earnings / 8);
             // As much was lost in each stretch that it takes to come to this verdict.
             let beaten = sample.rate().time(self.parallel.iterations);
             self.loss = 5 * self.parallel.time.saturating_sub(beaten);
@@ -256,7 +273,10 @@ impl Auto {
         }
         self.stay = (2 * self.stay).clamp(2 * WATCH, LONGEST_STAY);
         // One loss may be an accident, such as another process that ran for a moment.
-        let repayment = 2 * REPAYMENT * self.loss * self.stay / LONGEST_STAY;
+        let unpaid = self.loss.saturating_sub(self.earnings);
+        self.earnings = self.earnings.saturating_sub(self.loss);
+        let doubt = LONGEST_STAY / self.stay;
+        let repayment = 2 * REPAYMENT * unpaid / (doubt * doubt);
         self.turn_to(State::Resting, self.stay.max(repayment));
     }
 
