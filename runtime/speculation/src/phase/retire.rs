@@ -80,7 +80,12 @@ impl Leading<'_> {
             self.pace.overlapped(region, job.outcome.overlapping);
         }
         let state = self.values(region.state_words);
-        let is_misguessed = || members(region.guessed).any(|word| state[word] != job.buffer[word]);
+        // A block that wrote in place cannot run again. Its first state is no guess, though it may differ where
+        // the program leaves a choice, as in the roundings of `-ffast-math`.
+        let is_misguessed = || {
+            job.order.tier != Tier::InPlace
+                && members(region.guessed).any(|word| state[word] != job.buffer[word])
+        };
         if job.outcome.result.is_err() || is_misguessed() {
             let phase = self.lead.phase();
             phase.generation = phase.generation.wrapping_add(1);
