@@ -101,7 +101,7 @@ fn intrinsic<'m>(call: Value<'m>, name: &str) -> Kind<'m> {
 
 fn call(call: Value) -> Kind {
     let called = call.called().expect("a call");
-    if call.call_has_attribute("returns_twice") {
+    if call.call_has_attribute("returns_twice") || call.must_be_tail_call() {
         return Kind::FrameBound;
     }
     if called.as_assembly().is_some() {

@@ -262,23 +262,15 @@ impl<'m> Candidate<'m> {
         let is_carried = addresses
             .iter()
             .any(|it| it.is(Opcode::Phi) && it.block() == self.nest.header);
-        // Its address may have been stored, and be used on a way out, ahead of the end of its life.
-        let ends_inside =
-            |it: &Value| it.intrinsic() != Some("llvm.lifetime.end") || self.nest.contains(*it);
-        let is_stored = |it: &Value| {
-            it.users()
-                .iter()
-                .any(|user| user.is(Opcode::Store) && user.operand(0) == *it)
+        let escapes = |&address: &Value<'m>| {
+            address.users().into_iter().any(|user| match user.opcode() {
+                Some(Opcode::Store) => user.operand(0) == address,
+                Some(Opcode::Load | Opcode::ICmp) => false,
+                Some(Opcode::Call | Opcode::Invoke) => user.may_capture(address),
+                _ => !addresses.contains(&user),
+            })
         };
-        let is_passed = |it: &Value| {
-            it.users()
-                .iter()
-                .any(|user| user.called().is_some() && user.intrinsic().is_none())
-        };
-        let may_outlive = !variable.users().iter().all(ends_inside)
-            && addresses
-                .iter()
-                .any(|it| is_stored(it) || is_passed(it) && self.has_work_after_exit(variable));
+        let may_outlive = addresses.iter().any(escapes) && self.is_alive_after_exit(variable);
         (starts_inside && !is_carried && !may_outlive).then(|| {
             addresses
                 .into_iter()
@@ -287,21 +279,29 @@ impl<'m> Candidate<'m> {
         })
     }
 
-    /// Whether anything but hints lies between an exit and the end of the variable's life there.
-    fn has_work_after_exit(&self, variable: Value<'m>) -> bool {
-        let mut ends = variable
-            .users()
-            .into_iter()
-            .filter(|&it| !self.nest.contains(it) && it.intrinsic().is_some());
-        ends.any(|end| {
-            let mut earlier = end
-                .block()
-                .instructions()
-                .into_iter()
-                .take_while(|&it| it != end);
-            !self.exits.contains(&end.block())
-                || earlier.any(|it| kind(it) != Kind::Hint && !it.is(Opcode::Phi))
-        })
+    /// Whether anything but hints runs on a way out while the variable lives. A way that never returns has no
+    /// marker for the end of that life.
+    fn is_alive_after_exit(&self, variable: Value<'m>) -> bool {
+        let is_marker =
+            |it: Value<'m>, name| it.intrinsic() == Some(name) && it.operand(0) == variable;
+        let [starts, ends] =
+            ["llvm.lifetime.start", "llvm.lifetime.end"].map(|name| move |it| is_marker(it, name));
+        let has_work = |exit: Block<'m>| {
+            let mut earlier = exit.instructions().into_iter().take_while(|&it| !ends(it));
+            earlier.any(|it| kind(it) != Kind::Hint && !it.is(Opcode::Phi))
+        };
+        let leaving = self.nest.exits().filter(|it| has_work(it.1));
+        let (mut blocks, mut next) = (IndexSet::<Block>::from_iter(leaving.map(|it| it.0)), 0);
+        while let Some(&block) = blocks.get_index(next) {
+            let mut instructions = block.instructions().into_iter();
+            match instructions.rfind(|&it| starts(it) || ends(it)) {
+                Some(marker) if starts(marker) => return true,
+                None if block != self.nest.header => blocks.extend(block.predecessors()),
+                _ => {}
+            }
+            next += 1;
+        }
+        false
     }
 
     /// Takes in the blocks of another loop's dispatch, if that loop is inside this one.

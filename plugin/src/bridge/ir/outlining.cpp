@@ -156,6 +156,14 @@ bool takt_call_has_attribute(CallBase *Call, unsigned Kind) {
 
 bool takt_passes_by_value(CallBase *Call) { return Call->hasByValArgument(); }
 
+bool takt_may_capture(CallBase *Call, Value *Pointer) {
+  return any_of(Call->data_ops(), [&](Use &Each) {
+    return Each == Pointer && !Call->doesNotCapture(Call->getDataOperandNo(&Each));
+  });
+}
+
+bool takt_must_be_tail_call(CallBase *Call) { return Call->isMustTailCall(); }
+
 bool takt_assembly_has_effects(InlineAsm *Assembly) { return Assembly->hasSideEffects(); }
 
 bool takt_may_reassociate(Instruction *I) { return isa<FPMathOperator>(I) && I->hasAllowReassoc(); }

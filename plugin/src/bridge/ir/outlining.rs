@@ -35,6 +35,8 @@ unsafe extern "C" {
     fn takt_touches_only_errno(call: LLVMValueRef) -> bool;
     fn takt_call_has_attribute(call: LLVMValueRef, kind: u32) -> bool;
     fn takt_passes_by_value(call: LLVMValueRef) -> bool;
+    fn takt_may_capture(call: LLVMValueRef, pointer: LLVMValueRef) -> bool;
+    fn takt_must_be_tail_call(call: LLVMValueRef) -> bool;
     fn takt_assembly_has_effects(assembly: LLVMValueRef) -> bool;
     fn takt_may_reassociate(instruction: LLVMValueRef) -> bool;
     fn takt_is_identified_object(value: LLVMValueRef) -> bool;
@@ -220,6 +222,15 @@ impl<'m> Value<'m> {
     /// Whether a call copies memory to pass an argument.
     pub fn passes_by_value(self) -> bool {
         self.called().is_some() && unsafe { takt_passes_by_value(self.raw()) }
+    }
+
+    /// Whether it is a call that may keep or return `pointer`.
+    pub fn may_capture(self, pointer: Self) -> bool {
+        self.called().is_some() && unsafe { takt_may_capture(self.raw(), pointer.raw()) }
+    }
+
+    pub fn must_be_tail_call(self) -> bool {
+        self.called().is_some() && unsafe { takt_must_be_tail_call(self.raw()) }
     }
 
     pub fn is_volatile_assembly(self) -> bool {
