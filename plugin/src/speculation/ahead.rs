@@ -81,6 +81,10 @@ pub fn build_fast<'m>(
                 Some((group, Role::Ranged)) => rewriter.hulls.add_cluster(group, &cluster),
                 Some((group, _)) if appended & 1 << group != 0 => rewriter.append(group, &cluster),
                 Some((group, Role::Reduced(content))) => {
+                    // The runtime sees only the elements that end up changed.
+                    if plan.groups[group].conflicts != 0 && plan.may_cancel(group) {
+                        rewriter.hulls.add_cluster(group, &cluster);
+                    }
                     rewriter.through_window(group, content, &cluster)
                 }
                 Some((group, _)) => rewriter.through_window(group, Content::COPY, &cluster),

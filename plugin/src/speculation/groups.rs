@@ -184,9 +184,13 @@ impl<'m> Plan<'m> {
         shared: &[Shared<'m>],
         analyses: &Analyses<'m>,
     ) -> Result<(), Refusal<'m>> {
+        let assigns = |it: &Shared| it.access.is_write && update(it.access.instruction).is_none();
         let may_meet = |one: &Shared<'m>, other: &Shared<'m>| {
             let [ours, theirs] = [one, other].map(|it| it.access.instruction);
-            let is_typed = one.access.size().is_some() && other.access.size().is_some();
+            // Allocated memory takes the type of each store, so types do not keep two of those apart.
+            let is_typed = one.access.size().is_some()
+                && other.access.size().is_some()
+                && !(assigns(one) && assigns(other));
             !objects::are_distinct(&one.objects, &other.objects)
                 && !one
                     .field
@@ -211,10 +215,7 @@ impl<'m> Plan<'m> {
         }
         // The fields of one element then share a window, or an entry of the log.
         let mut by_name = HashMap::new();
-        let assigns = |it: &(usize, &Shared)| {
-            it.1.access.is_write && update(it.1.access.instruction).is_none()
-        };
-        for (index, store) in shared.iter().enumerate().filter(assigns) {
+        for (index, store) in shared.iter().enumerate().filter(|it| assigns(it.1)) {
             sets.union(*by_name.entry(store.names.first()).or_insert(index), index);
         }
         let written = HashSet::<usize>::from_iter(meetings.iter().map(|it| sets.find(it.0)));
@@ -282,6 +283,28 @@ impl<'m> Plan<'m> {
         self.groups
             .iter()
             .any(|it| it.role != Role::Copied && it.conflicts != 0)
+    }
+
+    /// Whether a block's updates of an element may leave it as it was, though it changed in between.
+    pub fn may_cancel(&self, group: usize) -> bool {
+        let own = self.accesses.iter().filter(|it| it.group() == Some(group));
+        let results = own
+            .filter(|it| it.is_write)
+            .map(|it| it.instruction.operand(0));
+        let results = Vec::from_iter(results);
+        // No block is long enough to count all the way round 32 bits.
+        let counts_by = |step| {
+            results.iter().all(|it| {
+                it.is(Opcode::Add)
+                    && it.ty().bits() >= Some(32)
+                    && it.operand(1).as_signed() == Some(step)
+            })
+        };
+        matches!(
+            results[0].opcode(),
+            Some(Opcode::Add | Opcode::Sub | Opcode::Xor)
+        ) && !counts_by(1)
+            && !counts_by(-1)
     }
 
     /// Whether a range check depends on what the group writes.

@@ -364,6 +364,7 @@ impl Worker {
             }
             self.open(site, address, size);
         }
+        self.shadow.share(site);
         let copy = address.wrapping_add(self.context.windows[site.window()].shift);
         unsafe { mark(copy as *mut u8, size as usize) };
         copy

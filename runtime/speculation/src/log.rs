@@ -114,10 +114,12 @@ pub unsafe fn still_holds(reads: &[u64]) -> bool {
     )
 }
 
+/// Updates come first, since a store of another type may reuse their memory unchecked.
+///
 /// # Safety
 /// The block is the next in order, and valid.
 pub unsafe fn apply(stores: &[u64], writes: &[u64]) {
-    for words in [stores, writes] {
+    for words in [writes, stores] {
         let mut ahead = runs(words).skip(16);
         for run in runs(words) {
             // Stores leave the core in order, so only a prefetch lets their misses overlap.

@@ -231,6 +231,13 @@ impl Shadow {
         Ok(())
     }
 
+    /// The site uses its window, which one of another group may have opened.
+    #[inline(always)]
+    pub fn share(&mut self, site: Site) {
+        let extent = self.habits[site.window()].extent as usize;
+        self.extents[extent % MOST_LINES].groups |= 1 << site.group();
+    }
+
     /// The updates of a large table seldom meet, so each gets a place of its own in place of a line.
     fn open_loose(&mut self, window: &mut Window, site: Site, address: u64) -> Result<(), Failure> {
         let loose = self.loose.get_mut(self.loose_count).ok_or(Failure::Full)?;
@@ -423,6 +430,7 @@ impl Shadow {
         copies.try_for_each(|it| self.log(it, SEEN_PLANE, FOUND_PLANE, log, hulls))
     }
 
+    /// In the order in which they are to be applied.
     pub fn log_writes(&self, log: &mut Writer, hulls: &mut [Hull]) -> Result<(), Failure> {
         for &Loose {
             address,
@@ -437,14 +445,11 @@ impl Shadow {
             });
             log.push(address, site.content(), &value.to_le_bytes()[..size])?;
         }
-        self.extents[..self.extent_count].iter().try_for_each(|it| {
-            let marks = if it.content == Content::COPY {
-                WRITTEN_PLANE
-            } else {
-                0
-            };
-            self.log(it, marks, 0, log, hulls)
-        })
+        let extents = self.extents[..self.extent_count].iter();
+        let mut updates = extents.clone().filter(|it| it.content != Content::COPY);
+        updates.try_for_each(|it| self.log(it, 0, 0, log, hulls))?;
+        let mut copies = extents.filter(|it| it.content == Content::COPY);
+        copies.try_for_each(|it| self.log(it, WRITTEN_PLANE, 0, log, hulls))
     }
 
     /// Logs the longest runs of marked bytes.
