@@ -3,6 +3,7 @@
 use crate::tools;
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
@@ -77,6 +78,8 @@ pub struct Region {
     pub decision: Decision,
     pub committed_speculative_iterations: u64,
     pub violations: u64,
+    /// The violations of each kind.
+    pub causes: BTreeMap<String, u64>,
     pub sequential: Totals,
     pub parallel: Totals,
     pub paths: Vec<CallPath>,

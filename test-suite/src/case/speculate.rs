@@ -9,19 +9,13 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
 
 use super::diagnostics::REMARK;
+use crate::hosted::{self, Profile, Region, Settings};
 use crate::tools;
 
-/// `TAKT_POLICY` and `TAKT_THREADS`. An empty one is the default.
-const SETTINGS: [(&str, &str); 5] = [
-    ("parallel", "1"),
-    ("parallel", "2"),
-    ("parallel", "3"),
-    ("parallel", "16"),
-    ("", ""),
-];
+/// Under the policy `parallel`. One more run has the default settings.
+const THREADS: [usize; 4] = [1, 2, 3, 16];
 
 /// Only a program that hangs takes this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -41,11 +35,17 @@ enum Ending {
     Signal(i32),
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Counter<'a> {
+    Commits,
+    Violations,
+    Cause(&'a str),
+}
+
 /// What the regions of one function must count in the profiles, summed over all runs.
 struct Expectation<'a> {
     function: &'a str,
-    /// A JSON pointer into a region.
-    counter: String,
+    counter: Counter<'a>,
     is_positive: bool,
 }
 
@@ -56,7 +56,6 @@ struct Case<'a> {
     arguments: Vec<&'a str>,
     ending: Ending,
     expectations: Vec<Expectation<'a>>,
-    is_cxx: bool,
     uses_plain_clang: bool,
     needs_host: bool,
 }
@@ -91,26 +90,25 @@ impl<'a> Case<'a> {
     fn parse(path: &Path, words: impl Iterator<Item = &'a str>) -> Result<Self> {
         let mut case = Self {
             inputs: vec![path.to_owned()],
-            is_cxx: path.extension().is_some_and(|it| it == "cpp"),
             ..Self::default()
         };
         for word in words {
             let (key, value) = word.split_once('=').unwrap_or((word, ""));
-            let mut expect = |counter: &str, is_positive| {
+            let mut expect = |counter, is_positive| {
                 case.expectations
                     .extend(value.split(',').map(|function| Expectation {
                         function,
-                        counter: counter.to_owned(),
+                        counter,
                         is_positive,
                     }));
             };
             match key {
-                "commits" => expect("/committed_speculative_iterations", true),
-                "no-commits" => expect("/committed_speculative_iterations", false),
-                "violations" => expect("/violations", true),
-                "no-violations" => expect("/violations", false),
+                "commits" => expect(Counter::Commits, true),
+                "no-commits" => expect(Counter::Commits, false),
+                "violations" => expect(Counter::Violations, true),
+                "no-violations" => expect(Counter::Violations, false),
                 "dependence" | "overlap" | "effect" | "fault" | "full" => {
-                    expect(&format!("/causes/{key}"), true)
+                    expect(Counter::Cause(key), true)
                 }
                 "run" => case.arguments.extend(value.split(',')),
                 "status" => case.ending = Ending::Status(value.parse()?),
@@ -129,10 +127,7 @@ impl<'a> Case<'a> {
     }
 
     fn build(&self, machine: Machine, source: &str, folder: &Path) -> Result<()> {
-        let (clang, driver) = match self.is_cxx {
-            true => ("clang++-22", "takt-c++"),
-            false => ("clang-22", "takt-cc"),
-        };
+        let path = &self.inputs[0];
         let (target, runtime): (&[&str], _) = match machine {
             Machine::Host => (&[], "--runtime"),
             Machine::Emulated => (
@@ -140,7 +135,7 @@ impl<'a> Case<'a> {
                 "--runtime=aarch64",
             ),
         };
-        let mut ordinary = Command::new(clang);
+        let mut ordinary = hosted::clang(path);
         let is_ordinary = |input: &&PathBuf| !input.to_string_lossy().starts_with("-fno-takt");
         ordinary
             .arg("-O2")
@@ -150,15 +145,15 @@ impl<'a> Case<'a> {
 
         let mut command;
         if self.uses_plain_clang {
-            command = Command::new(clang);
+            command = hosted::clang(path);
             command.arg(format!("-fpass-plugin={}", tools::takt_config("--plugin")?));
             command
                 .args(["-O2", "-mllvm", "-takt-speculate"])
                 .args(&self.inputs);
             command.arg(tools::takt_config(runtime)?);
         } else {
-            command = tools::takt(driver)?;
-            command.args(["-O2", "-ftakt-speculate"]).args(&self.inputs);
+            command = hosted::speculating(path)?;
+            command.arg("-O2").args(&self.inputs);
         }
         let remarks = REMARK.expected(source)?;
         if !remarks.is_empty() {
@@ -171,7 +166,7 @@ impl<'a> Case<'a> {
             let printed = String::from_utf8_lossy(&output.stderr);
             REMARK.all_occur(
                 &remarks,
-                &REMARK.printed(&printed, &self.inputs[0].to_string_lossy())?,
+                &REMARK.printed(&printed, &path.to_string_lossy())?,
             )
         };
         judge().with_context(|| tools::transcript(&command, &output))
@@ -185,28 +180,22 @@ impl<'a> Case<'a> {
                 expected.ending == self.ending,
                 "with `{argument}`, the ordinary build gives {expected:#?}"
             );
-            for (policy, threads) in SETTINGS {
+            for threads in THREADS.map(Some).into_iter().chain([None]) {
                 let profile = folder.join("profile.json");
+                let settings = Settings {
+                    policy: threads.map(|_| "parallel"),
+                    threads,
+                    profile: Some(&profile),
+                };
                 let mut command = machine.command(folder, "speculative");
-                command.arg(argument).env("TAKT_PROFILE", &profile);
-                command
-                    .env("TAKT_POLICY", policy)
-                    .env("TAKT_THREADS", threads);
+                settings.apply(command.arg(argument));
                 let actual = observe(&mut command, folder)?;
                 ensure!(
                     actual == expected,
                     "{command:?} gives {actual:#?}\nand not {expected:#?}"
                 );
                 // A program that is killed writes none.
-                if let Ok(text) = fs::read_to_string(&profile) {
-                    let parsed: Value = serde_json::from_str(&text).context(text)?;
-                    regions.extend_from_slice(
-                        parsed["regions"]
-                            .as_array()
-                            .context("the profile has no regions")?,
-                    );
-                    fs::remove_file(profile)?;
-                }
+                regions.extend(Profile::take(&profile)?.regions);
             }
         }
         self.expectations
@@ -216,21 +205,25 @@ impl<'a> Case<'a> {
 }
 
 impl Expectation<'_> {
-    fn check(&self, regions: &[Value]) -> Result<()> {
+    fn check(&self, regions: &[Region]) -> Result<()> {
         let Self {
             function,
             counter,
             is_positive,
         } = self;
-        let own = Vec::from_iter(regions.iter().filter(|it| it["function"] == *function));
-        let counts = own.iter().map(|it| it.pointer(counter)?.as_u64());
+        let own = Vec::from_iter(regions.iter().filter(|it| it.function == *function));
+        let counts = own.iter().map(|region| match *counter {
+            Counter::Commits => Some(region.committed_speculative_iterations),
+            Counter::Violations => Some(region.violations),
+            Counter::Cause(cause) => region.causes.get(cause).copied(),
+        });
         let sum: u64 = counts
             .sum::<Option<_>>()
-            .with_context(|| format!("a region lacks {counter}"))?;
-        let causes = Vec::from_iter(own.iter().map(|it| it["causes"].to_string()));
+            .with_context(|| format!("a region lacks {counter:?}"))?;
+        let causes = Vec::from_iter(own.iter().map(|it| &it.causes));
         ensure!(
             (sum > 0) == *is_positive,
-            "{counter} is {sum} in `{function}`; its violations are {causes:?}"
+            "{counter:?} is {sum} in `{function}`; its violations are {causes:?}"
         );
         Ok(())
     }
