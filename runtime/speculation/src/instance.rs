@@ -307,7 +307,7 @@ impl Instance {
             Mode::Parallel => Rate::of(current.own_time, current.own_iterations).time(iterations),
         };
         if mode == Mode::Parallel {
-            SAVED.fetch_add(alone.saturating_sub(time), Ordering::Relaxed);
+            SAVED.fetch_add(alone.saturating_sub(time) + 1, Ordering::Relaxed);
             if current.blocks().blocks() == 0 {
                 pace.forget_helpers();
             }

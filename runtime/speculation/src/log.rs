@@ -51,7 +51,19 @@ struct Run {
 fn runs(mut words: &[u64]) -> impl Iterator<Item = Run> {
     core::iter::from_fn(move || {
         let head = *words.split_off_first()?;
-        let (length, content) = match head as usize % (1 << SIZE_BITS) {
+        let (address, length) = ((head >> SIZE_BITS) as _, head as usize % (1 << SIZE_BITS));
+        // Along a predicted branch, the next run can be read before this one's length is known.
+        if (1..=8).contains(&length) {
+            let bytes = ptr::from_ref(words.split_off_first()?).cast();
+            return Some(Run {
+                address,
+                content: Content::COPY,
+                bytes,
+                length,
+            });
+        }
+        core::hint::cold_path();
+        let (length, content) = match length {
             0 => words
                 .split_off_first()
                 .map(|&it| ((it >> 8) as usize, Content(it as u8)))?,
@@ -59,7 +71,7 @@ fn runs(mut words: &[u64]) -> impl Iterator<Item = Run> {
         };
         let bytes = words.split_off(..length.div_ceil(8))?.as_ptr().cast();
         Some(Run {
-            address: (head >> SIZE_BITS) as _,
+            address,
             content,
             bytes,
             length,

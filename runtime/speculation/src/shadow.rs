@@ -13,7 +13,7 @@ use takt_region::{
 };
 
 use crate::cpu;
-use crate::job::members;
+use crate::job::{TAPE, members};
 use crate::log::Writer;
 use crate::os::PAGE;
 
@@ -171,7 +171,8 @@ impl Shadow {
     ) -> Result<(), Failure> {
         /// More than this is seldom scratch space or a table of counts.
         const SMALL_AREA: u64 = 256 << 10;
-        if size > PLANE_BYTES as u64 {
+        // More could seldom be logged, and it takes long to find that out.
+        if size.max(LINE * self.line_count as u64) > 8 * TAPE as u64 {
             return Err(Failure::Full);
         }
         let end = address

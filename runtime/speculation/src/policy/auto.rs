@@ -145,7 +145,16 @@ impl Auto {
         if future < WORTHWHILE {
             return self.turn_to(State::Measuring, 2 * MEASURE);
         }
-        let (inner, best) = (self.sequential.gain().max(100), 92 * threads() as Gain);
+        // Where the loops inside are long, what keeps them from a full gain is likely to do the same to this one.
+        let efficiency = if self.sequential.rate().time(1) > WATCH / 2 {
+            72
+        } else {
+            92
+        };
+        let (inner, best) = (
+            self.sequential.gain().max(100),
+            efficiency * threads() as Gain,
+        );
         let risk = (3 * self.sequential.rate().time(1)).max(WARM_UP + WATCH) / 100 * (inner - 100);
         let hope = future / 4 / best * best.saturating_sub(inner);
         if hope <= risk {
@@ -182,6 +191,11 @@ impl Auto {
     fn conclude(&mut self, sample: Sample) {
         match self.state {
             State::Resting => self.turn_to(State::Measuring, MEASURE),
+            // The loops inside have only just got their helpers.
+            State::Measuring if self.sequential.time == 0 && sample.alone > sample.time => {
+                self.sequential = sample;
+                self.turn_to(State::Measuring, 2 * WATCH);
+            }
             State::Measuring => {
                 (self.sequential, self.loss, self.lost_probes) = (sample, 0, 0);
                 self.turn_to(State::Warming, WARM_UP);
