@@ -107,7 +107,8 @@ fn call(call: Value) -> Kind {
     if called.as_assembly().is_some() {
         let has_effects =
             called.is_volatile_assembly() || call.may_read_memory() || call.may_write_memory();
-        return if has_effects {
+        // With no input, it can only read something of the thread's own, such as its pointer.
+        return if has_effects || call.arguments().is_empty() {
             Kind::Effect
         } else {
             Kind::Harmless
