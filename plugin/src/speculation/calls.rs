@@ -1,11 +1,12 @@
 //! What each instruction means to a helper, and what is known about the functions that loops call.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use indexmap::IndexSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
+use super::reach::reach;
 use crate::bridge::ir::{Block, Function, Module, Opcode, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,29 +189,22 @@ pub fn passable<'m>(
     is_end: impl Fn(Block<'m>) -> bool,
     mut stops: impl FnMut(Value<'m>) -> bool,
 ) -> IndexSet<Block<'m>> {
-    let (mut seen, mut pending, mut reached) =
-        (HashSet::from([start]), vec![start], IndexSet::new());
-    while let Some(block) = pending.pop() {
-        if !block.instructions().into_iter().any(&mut stops) {
-            reached.insert(block);
-            pending.extend(
-                block
-                    .successors()
-                    .into_iter()
-                    .filter(|&it| is_inside(it) && seen.insert(it)),
-            );
-        }
-    }
-    let mut pending = Vec::from_iter(reached.iter().copied().filter(|&it| is_end(it)));
-    let mut arriving = HashSet::<Block>::from_iter(pending.iter().copied());
-    while let Some(block) = pending.pop() {
-        pending.extend(
-            block
-                .predecessors()
-                .into_iter()
-                .filter(|it| reached.contains(it) && arriving.insert(*it)),
-        );
-    }
+    let mut reached = IndexSet::new();
+    reach([start], |block| {
+        let is_passed = !block.instructions().into_iter().any(&mut stops) && reached.insert(block);
+        let is_inside = &is_inside;
+        block
+            .successors()
+            .into_iter()
+            .filter(move |&it| is_passed && is_inside(it))
+    });
+    let ends = reached.iter().copied().filter(|&it| is_end(it));
+    let arriving = reach(ends, |block| {
+        block
+            .predecessors()
+            .into_iter()
+            .filter(|it| reached.contains(it))
+    });
     reached.retain(|it| arriving.contains(it));
     reached
 }

@@ -7,6 +7,7 @@ use super::calls::{Callees, Kind, kind};
 use super::candidate::Refusal;
 use super::nest::Loop;
 use super::prospect::Work;
+use super::reach::{reach, try_reach};
 use crate::bridge::ir::{Block, Opcode, Value};
 use crate::single_path::cfg::incoming_from;
 
@@ -98,18 +99,15 @@ impl<'m> Search<'_, 'm> {
     /// The phi and all in the loop that depends on it, if that only computes.
     fn dependents(&self, phi: Value<'m>) -> Option<IndexSet<Value<'m>>> {
         const MOST: usize = 200;
-        let (mut found, mut next) = (IndexSet::from([phi]), 0);
-        while let Some(&value) = found.get_index(next) {
-            (only_computes(value) && next < MOST).then_some(())?;
-            found.extend(
-                value
-                    .users()
-                    .into_iter()
-                    .filter(|&it| self.nest.contains(it)),
-            );
-            next += 1;
-        }
-        Some(found)
+        let mut count = 0;
+        try_reach([phi], |value| {
+            count += 1;
+            let users = value
+                .users()
+                .into_iter()
+                .filter(|&it| self.nest.contains(it));
+            (only_computes(value) && count <= MOST).then_some(users)
+        })
     }
 
     fn reduction(&self, phi: Value<'m>, members: &IndexSet<Value<'m>>) -> Option<Reduction> {
@@ -193,21 +191,12 @@ pub fn choices_behind<'m>(
     value: Value<'m>,
     follows: impl Fn(Value<'m>) -> bool,
 ) -> IndexSet<Value<'m>> {
-    let (mut found, mut next) = (IndexSet::from([value]), 0);
-    while let Some(&value) = found.get_index(next) {
-        let is_extreme = value
-            .intrinsic()
-            .is_some_and(|it| it.contains("min") || it.contains("max"));
-        if follows(value) {
-            found.extend(if is_extreme {
-                value.arguments()
-            } else {
-                choices(value).unwrap_or_default()
-            });
-        }
-        next += 1;
-    }
-    found
+    let is_extreme = |name: &str| name.contains("min") || name.contains("max");
+    reach([value], |value| match value.intrinsic() {
+        _ if !follows(value) => Vec::new(),
+        Some(name) if is_extreme(name) => value.arguments(),
+        _ => choices(value).unwrap_or_default(),
+    })
 }
 
 impl<'m> Carried<'m> {

@@ -144,8 +144,7 @@ impl<'m> Closure<'m> {
     }
 
     pub fn erase(self) {
-        self.functions.iter().for_each(|it| it.clear());
-        self.functions.into_iter().for_each(Function::erase);
+        erase_all(self.functions);
     }
 }
 
@@ -166,9 +165,14 @@ impl<'m> Duplicate<'m> {
     }
 
     pub fn erase(self) {
-        self.functions.iter().for_each(|it| it.clear());
-        self.functions.into_iter().for_each(Function::erase);
+        erase_all(self.functions);
     }
+}
+
+/// They may call each other.
+fn erase_all(functions: IndexSet<Function>) {
+    functions.iter().for_each(|it| it.clear());
+    functions.into_iter().for_each(Function::erase);
 }
 
 /// Says whether there was any.

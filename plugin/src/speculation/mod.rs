@@ -30,6 +30,7 @@ mod locals;
 mod nest;
 mod objects;
 mod prospect;
+mod reach;
 mod state;
 mod tape;
 mod values;

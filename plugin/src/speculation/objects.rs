@@ -8,6 +8,7 @@ use super::body;
 use super::candidate::Candidate;
 use super::closure::Closure;
 use super::groups::Access;
+use super::reach::reach;
 use crate::bridge::ir::{Function, Opcode, Value};
 
 /// Pointers with a common name are expected to point into one array: the name is that of a value, or of what
@@ -57,11 +58,9 @@ impl<'m> Origins<'m> {
             Some(Opcode::Select) => value.operands().skip(1).collect(),
             _ => self.passed.get(&value).cloned().unwrap_or_default(),
         };
-        let (mut found, mut next) = (IndexSet::from([pointer.underlying_object()]), 0);
-        while let Some(&value) = found.get_index(next) {
-            found.extend(sources(value).into_iter().map(Value::underlying_object));
-            next += 1;
-        }
+        let mut found = reach([pointer.underlying_object()], |it| {
+            sources(it).into_iter().map(Value::underlying_object)
+        });
         found.retain(|&it| sources(it).is_empty() && !it.is_undefined());
         found
     }
