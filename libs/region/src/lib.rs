@@ -67,6 +67,12 @@ pub struct Region {
     pub scout: Version,
     /// Adds a block's final state, and what it put on the tape, to the true state.
     pub merge: unsafe extern "C" fn(values: *mut u64, block: *const u64, tape: u64, tape_end: u64),
+    /// The groups whose stores `merge` makes.
+    pub deferred: u64,
+    /// Adds what those would write to the hulls.
+    pub trace: Option<
+        unsafe extern "C" fn(values: *const u64, tape: u64, tape_end: u64, hulls: *mut Hull),
+    >,
     /// For loops that may prove independent on entry.
     pub in_place: Option<Version>,
     pub find_stripes: Option<unsafe extern "C" fn(values: *const u64, stripes: *mut Stripe)>,

@@ -183,10 +183,15 @@ fn prepare<'m>(
     role: &str,
 ) -> (Duplicate<'m>, Vec<Access<'m>>) {
     let copy = closure.duplicate(role);
-    let accesses = Vec::from_iter(plan.accesses.iter().map(|it| Access {
-        instruction: copy.of(it.instruction),
-        ..*it
-    }));
+    let accesses = Vec::from_iter(
+        plan.accesses
+            .iter()
+            .filter(|it| !it.is_deferred())
+            .map(|it| Access {
+                instruction: copy.of(it.instruction),
+                ..*it
+            }),
+    );
     let blocks = closure
         .functions
         .iter()
@@ -219,6 +224,9 @@ fn prepare<'m>(
 }
 
 fn forget_assumptions(instruction: Value) {
+    if tape::is_deferred_store(instruction) {
+        return instruction.erase();
+    }
     if calls::kind(instruction) == Kind::Hint {
         if instruction.intrinsic() != Some("llvm.prefetch") {
             instruction.erase();

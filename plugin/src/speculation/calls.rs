@@ -116,6 +116,7 @@ fn call(call: Value) -> Kind {
         };
     }
     match call.callee() {
+        Some(callee) if callee.name() == super::tape::STORE => Kind::Access,
         Some(callee) if callee.name() == super::tape::NOTE => Kind::Harmless,
         Some(callee)
             if callee.has_body()

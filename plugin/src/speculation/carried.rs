@@ -86,6 +86,12 @@ fn only_computes(instruction: Value) -> bool {
         && (instruction.called().is_none() || instruction.intrinsic().is_some())
 }
 
+pub fn may_trap(instruction: Value) -> bool {
+    use Opcode::*;
+    matches!(instruction.opcode(), Some(UDiv | SDiv | URem | SRem))
+        && !instruction.is_speculatable()
+}
+
 struct Search<'a, 'm> {
     nest: &'a Loop<'m>,
     latch: Block<'m>,
@@ -96,7 +102,7 @@ impl<'m> Search<'_, 'm> {
         value.is(Opcode::Phi) && value.block() == self.nest.header
     }
 
-    /// The phi and all in the loop that depends on it, if that only computes.
+    /// The phi and all in the loop that depends on it, if that only computes and stores.
     fn dependents(&self, phi: Value<'m>) -> Option<IndexSet<Value<'m>>> {
         const MOST: usize = 200;
         let mut count = 0;
@@ -106,7 +112,9 @@ impl<'m> Search<'_, 'm> {
                 .users()
                 .into_iter()
                 .filter(|&it| self.nest.contains(it));
-            (only_computes(value) && count <= MOST).then_some(users)
+            let is_store = value.is(Opcode::Store) && kind(value) == Kind::Access;
+            ((is_store || only_computes(value) && !may_trap(value)) && count <= MOST)
+                .then_some(users)
         })
     }
 
@@ -228,7 +236,12 @@ impl<'m> Carried<'m> {
                     carried.reducing.extend(dependents.into_iter().flatten());
                     Carry::Reduced(reduction)
                 }
-                (None, Some(members), _) if !is_counter => {
+                // A scout leaves the stores to the helpers.
+                (None, Some(members), ref scouted)
+                    if !is_counter
+                        && (scouted.is_none()
+                            || !members.iter().any(|it| it.is(Opcode::Store))) =>
+                {
                     carried.deferred.extend(members);
                     Carry::Deferred
                 }

@@ -29,6 +29,7 @@ pub struct Parts<'m> {
     pub careful: Option<Function<'m>>,
     pub scout: Function<'m>,
     pub merge: Function<'m>,
+    pub trace: Option<Function<'m>>,
     pub stripes: Option<(Function<'m>, usize)>,
     pub description: String,
 }
@@ -363,6 +364,8 @@ fn describe<'m>(candidate: &Candidate<'m>, parts: &Parts<'m>, gate: Value<'m>) -
         (offset_of!(Region, careful), optional(parts.careful)),
         (offset_of!(Region, scout), parts.scout.value()),
         (offset_of!(Region, merge), parts.merge.value()),
+        (offset_of!(Region, deferred), builder.word(sets.deferred)),
+        (offset_of!(Region, trace), optional(parts.trace)),
         (
             offset_of!(Region, in_place),
             optional(parts.stripes.map(|_| parts.leading)),

@@ -17,6 +17,7 @@ use super::closure::{self, Closure};
 use super::locals;
 use super::nest::Loop;
 use super::objects::{self, Field, Name, Origins};
+use super::tape;
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Block, Function, Opcode, Value};
 
@@ -43,6 +44,8 @@ pub enum Role {
     /// Loads that are checked by their range.
     Ranged,
     Reduced(Content),
+    /// Stores that the lead makes from the tape.
+    Deferred,
     /// Stores, and the loads that are expected to meet them.
     Copied,
 }
@@ -66,6 +69,7 @@ pub struct Sets {
     pub ranged: u64,
     pub reduced: u64,
     pub written: u64,
+    pub deferred: u64,
 }
 
 impl<'m> Access<'m> {
@@ -93,6 +97,10 @@ impl<'m> Access<'m> {
             Kind::Reader(extent) => Some(extent),
             _ => None,
         }
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        tape::is_deferred_store(self.instruction)
     }
 
     pub fn group(&self) -> Option<usize> {
@@ -168,6 +176,15 @@ impl<'m> Plan<'m> {
                 });
             }
         }
+        // The lead could not reach a helper's variables.
+        if accesses
+            .iter()
+            .any(|it| it.is_deferred() && (has_escaping_locals || it.strategy == Strategy::Local))
+        {
+            return Err(Refusal::Because(
+                "it stores to a local variable what each iteration needs the last one for",
+            ));
+        }
         let allows_fast = !has_escaping_locals;
         let mut plan = Self {
             passable,
@@ -208,7 +225,10 @@ impl<'m> Plan<'m> {
                 .filter(|it| it.0 == one || may_meet(store, it.1))
             {
                 meetings.push((one, other));
-                if access.access.extent().is_none() && !store.names.is_disjoint(&access.names) {
+                if access.access.extent().is_none()
+                    && store.access.is_deferred() == access.access.is_deferred()
+                    && !store.names.is_disjoint(&access.names)
+                {
                     sets.union(one, other);
                 }
             }
@@ -216,7 +236,12 @@ impl<'m> Plan<'m> {
         // The fields of one element then share a window, or an entry of the log.
         let mut by_name = HashMap::new();
         for (index, store) in shared.iter().enumerate().filter(|it| assigns(it.1)) {
-            sets.union(*by_name.entry(store.names.first()).or_insert(index), index);
+            sets.union(
+                *by_name
+                    .entry((store.names.first(), store.access.is_deferred()))
+                    .or_insert(index),
+                index,
+            );
         }
         let written = HashSet::<usize>::from_iter(meetings.iter().map(|it| sets.find(it.0)));
         let mut by_name = HashMap::new();
@@ -274,8 +299,24 @@ impl<'m> Plan<'m> {
             conflicts: self.groups.iter().map(|it| it.conflicts).collect(),
             ranged: self.set_of(|it| it == Role::Ranged),
             reduced: self.set_of(|it| matches!(it, Role::Reduced(_))),
+            deferred: self.set_of(|it| it == Role::Deferred),
             written: self.set_of(|it| it != Role::Ranged),
         }
+    }
+
+    /// The groups of the store with this number among the deferred instructions. LLVM may have copied or merged it.
+    pub fn groups_of_deferred(&self, number: usize) -> impl Iterator<Item = usize> {
+        let may_be_it = move |it: &&Access| {
+            it.instruction
+                .operand(1)
+                .as_unsigned()
+                .is_none_or(|it| it == number as u128)
+        };
+        self.accesses
+            .iter()
+            .filter(|it| it.is_deferred())
+            .filter(may_be_it)
+            .filter_map(Access::group)
     }
 
     /// Whether the fast version assumes anything.
@@ -321,6 +362,7 @@ impl<'m> Plan<'m> {
         let mut counts = IndexMap::<&str, usize>::new();
         for access in &self.accesses {
             let strategy = match (access.strategy, fast) {
+                _ if access.is_deferred() => "replayed in order",
                 (Strategy::Local, _) => "private",
                 (Strategy::Proved, _) => "proved independent",
                 (Strategy::Group(group), _) if self.groups[group].role == Role::Ranged => {
@@ -417,6 +459,7 @@ fn role(members: &[Access]) -> Role {
     let loads = HashSet::<Value>::from_iter(updates.iter().flatten().map(|it| it.0));
     match updates.first() {
         None => Role::Ranged,
+        _ if members[0].is_deferred() => Role::Deferred,
         Some(&Some((_, content)))
             if updates
                 .iter()

@@ -136,6 +136,19 @@ impl<'m> Hulls<'m> {
         }
     }
 
+    pub fn add_store(&mut self, group: usize, store: Value<'m>) {
+        let (builder, size) = (
+            emit::before(store),
+            self.function.module().size_of(store.operand(0).ty()),
+        );
+        self.add(
+            &builder,
+            group,
+            [builder.number_of(store.operand(1)); 2],
+            size,
+        );
+    }
+
     pub fn add_call(&mut self, group: usize, access: &Access<'m>) {
         let builder = emit::before(access.instruction);
         let low = builder.number_of(access.address());

@@ -6,6 +6,7 @@ use takt_region::{Hull, MOST_STRIPES, Stripe};
 
 use super::calls::Kind;
 use super::candidate::Candidate;
+use super::carried::may_trap;
 use super::closure::{self, Closure};
 use super::clusters::{Cluster, Fit, Sweeper};
 use super::emit::{self, Words};
@@ -68,6 +69,7 @@ pub fn build<'m>(closure: &Closure<'m>, plan: &Plan<'m>, layout: &Layout<'m>) ->
         }
         calls.iter().for_each(|it| hulls.add_call(group(it), it));
         hulls.finish();
+        tape::restore_stores(function);
     }
     Leading {
         function: layout.wrap(copy.functions[0], "leading", Saved::All),
@@ -86,12 +88,7 @@ pub fn find_stripes<'m>(
     let cannot_fail = |it: Value<'m>| match closure.kind(it) {
         Kind::Access => it.called().is_none(),
         Kind::Harmless if it.called().is_some() => it.intrinsic().is_some(),
-        Kind::Harmless => {
-            !matches!(
-                it.opcode(),
-                Some(Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
-            ) || it.is_speculatable()
-        }
+        Kind::Harmless => !may_trap(it),
         other => other == Kind::Hint,
     };
     let is_regular = candidate.trips.is_some()

@@ -158,6 +158,7 @@ fn build<'m>(
             description: plan.describe(candidate, fast.as_ref(), stripes.is_some()),
             scout: state::scout(candidate, &layout),
             merge: state::merge(candidate, &layout),
+            trace: state::trace(candidate, &layout, &plan),
             sets: plan.sets(),
             is_plain_enough: leading.is_as_fast && !closure.has_callees,
             leading: leading.function,

@@ -5,6 +5,8 @@ use takt_region::Operation;
 use super::candidate::Candidate;
 use super::carried::{Carry, Reduction, choices_behind};
 use super::emit::{self, Words};
+use super::groups::Plan;
+use super::hulls::Hulls;
 use super::tape;
 use super::values::Layout;
 use crate::bridge::ir::{Builder, Copies, Function, Opcode, Predicate, Type, Value};
@@ -164,8 +166,7 @@ pub fn merge<'m>(candidate: &Candidate<'m>, layout: &Layout<'m>) -> Function<'m>
     };
     function.add_attribute("optsize");
     function.add_attribute("nounwind");
-    let mut deferred = Vec::new();
-    for (index, &(phi, carry)) in candidate.carried.phis.iter().enumerate() {
+    for (index, &(_, carry)) in candidate.carried.phis.iter().enumerate() {
         let [ours, theirs] = [values, block].map(|it| layout.load(&builder, it, index));
         match carry {
             Carry::Reduced(reduction) => layout.store(
@@ -175,28 +176,88 @@ pub fn merge<'m>(candidate: &Candidate<'m>, layout: &Layout<'m>) -> Function<'m>
                 combine(&builder, reduction, [ours, theirs]),
             ),
             Carry::Scouted | Carry::Kept => layout.store(&builder, values, index, theirs),
-            Carry::Deferred => {
-                let variable = builder.alloca(phi.ty());
-                builder.store(ours, variable);
-                deferred.push((index, (phi, variable)));
-            }
+            Carry::Deferred => {}
         }
     }
-    if deferred.is_empty() {
-        builder.ret(None);
-        return function;
-    }
-    let (mut copies, state) = (
-        load_inputs(&builder, candidate, layout, values),
-        Vec::from_iter(deferred.iter().map(|it| it.1)),
+    replay(candidate, layout, builder, values, [tape, tape_end], true);
+    function
+}
+
+/// Finds what a tape would store, without doing so. `None` if the loop defers no store.
+pub fn trace<'m>(
+    candidate: &Candidate<'m>,
+    layout: &Layout<'m>,
+    plan: &Plan<'m>,
+) -> Option<Function<'m>> {
+    candidate
+        .carried
+        .deferred
+        .iter()
+        .find(|it| it.is(Opcode::Store))?;
+    let module = candidate.function().module();
+    let (function, builder) = emit::function(
+        candidate.function(),
+        "trace",
+        module.void().function(&[module.pointer(0); 4]),
     );
-    let (builder, variables) =
-        tape::replay(candidate, builder, &mut copies, &state, [tape, tape_end]);
-    for (index, (phi, variable)) in deferred {
+    function.add_attribute("nounwind");
+    let (parameters, mut hulls) = (function.parameters(), Hulls::new(function));
+    for (number, store) in replay(
+        candidate,
+        layout,
+        builder,
+        parameters[0],
+        [parameters[1], parameters[2]],
+        false,
+    ) {
+        plan.groups_of_deferred(number)
+            .for_each(|group| hulls.add_store(group, store));
+        store.erase();
+    }
+    hulls.finish();
+    Some(function)
+}
+
+/// Ends a function with the loop over a tape. Returns its stores, each with its number among the deferred instructions.
+fn replay<'m>(
+    candidate: &Candidate<'m>,
+    layout: &Layout<'m>,
+    builder: Builder<'m>,
+    values: Value<'m>,
+    tape: [Value<'m>; 2],
+    saves: bool,
+) -> Vec<(usize, Value<'m>)> {
+    let phis = candidate
+        .carried
+        .phis
+        .iter()
+        .enumerate()
+        .filter(|it| it.1.1 == Carry::Deferred);
+    let state = Vec::from_iter(phis.clone().map(|(index, &(phi, _))| {
+        let variable = builder.alloca(phi.ty());
+        builder.store(layout.load(&builder, values, index), variable);
+        (phi, variable)
+    }));
+    if state.is_empty() {
+        builder.ret(None);
+        return Vec::new();
+    }
+    let mut copies = load_inputs(&builder, candidate, layout, values);
+    let (builder, variables) = tape::replay(candidate, builder, &mut copies, &state, tape);
+    for ((index, _), (phi, variable)) in phis.zip(state).filter(|_| saves) {
         layout.store(&builder, values, index, builder.load(phi.ty(), variable));
     }
     builder.ret(None);
+    let stores = candidate
+        .carried
+        .deferred
+        .iter()
+        .enumerate()
+        .filter(|it| it.1.is(Opcode::Store));
+    let stores = stores
+        .map(|(number, &it)| (number, copies.of(it)))
+        .collect();
     drop(copies);
-    function.promote(&variables);
-    function
+    builder.block().function().promote(&variables);
+    stores
 }

@@ -1,6 +1,9 @@
 //! Recurrences that nothing else in the loop depends on, such as a sum of floats. A helper puts their operands on
 //! a tape, and the lead does the operations in order, so that every rounding is the sequential one.
 //!
+//! Stores that depend on such a recurrence, as in `out[kept++] = x`, are left to the lead too. It first finds their
+//! ranges by a dry run, since nothing else in the block may touch those.
+//!
 //! A *note* is one block's share of those operations. On the tape it is its number, if there are several, and
 //! then its operands.
 
@@ -19,6 +22,14 @@ use crate::single_path::cfg::incoming_from;
 
 /// Stands for a note in the body, until each version has made its own of it.
 pub const NOTE: &str = "takt.note";
+
+/// Stands for a store that is left to the lead. It takes the address, the store's number among the deferred
+/// instructions, the size, the value and the alignment.
+pub const STORE: &str = "takt.deferred_store";
+
+pub fn is_deferred_store(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|it| it.name() == STORE)
+}
 
 struct Note<'m> {
     block: Block<'m>,
@@ -79,6 +90,19 @@ pub fn take_notes<'m>(candidate: &Candidate<'m>, copies: &Copies<'m>) {
         let block = copies.block(note.block);
         let mut operands =
             Vec::from_iter((notes.len() > 1).then(|| emit::word(module).constant(number as u128)));
+        // A latch's note that hands each phi its own value need not be written.
+        let mut changes = (note.operations.is_empty() && !note.handed.is_empty()).then(Vec::new);
+        for &(carried, handed) in &note.handed {
+            let choices = note.phis.contains(&handed).then(|| handed.incoming());
+            changes = changes.zip(choices).map(|(mut changes, choices)| {
+                let phi = Builder::before(block.start()).phi(module.int(1));
+                choices.iter().for_each(|it| {
+                    phi.add_incoming(module.boolean(it.0 != carried), copies.block(it.1))
+                });
+                changes.push(phi);
+                changes
+            });
+        }
         for &phi in &note.phis {
             let ((choices, has_others), builder) = (
                 deferred_choices(phi, candidate),
@@ -111,9 +135,47 @@ pub fn take_notes<'m>(candidate: &Candidate<'m>, copies: &Copies<'m>) {
         callee.add_attribute("nounwind");
         // An empty note would not move the tape on.
         operands.extend(operands.is_empty().then(|| emit::word(module).zero()));
-        emit::before(block.terminator())
-            .call(callee, &operands)
-            .set_call_effects_hidden();
+        let write = |builder: &Builder<'m>| {
+            builder.call(callee, &operands).set_call_effects_hidden();
+            true
+        };
+        let builder = emit::before(block.terminator());
+        match changes.and_then(|it| {
+            it.into_iter()
+                .reduce(|one, other| builder.binary(Opcode::Or, one, other))
+        }) {
+            Some(changes) => _ = emit::seldom(block.terminator(), changes, write),
+            None => _ = write(&builder),
+        }
+    }
+    for (number, &store) in (0..)
+        .zip(&candidate.carried.deferred)
+        .filter(|it| it.1.is(Opcode::Store))
+    {
+        let (store, callee) = (
+            copies.of(store),
+            module.declare(STORE, module.void().variadic_function()),
+        );
+        callee.add_attribute("nounwind");
+        let (builder, value) = (emit::before(store), store.operand(0));
+        let [number, size, alignment] =
+            [number, module.size_of(value.ty()), store.alignment().into()]
+                .map(|it| builder.word(it));
+        builder.call(callee, &[store.operand(1), number, size, value, alignment]);
+        store.erase();
+    }
+}
+
+/// For the lead's own iterations.
+pub fn restore_stores(function: Function) {
+    for call in function
+        .instructions()
+        .into_iter()
+        .filter(|&it| is_deferred_store(it))
+    {
+        let store = emit::before(call).store(call.operand(3), call.operand(0));
+        store.set_alignment(call.operand(4).as_unsigned().unwrap_or(1) as u32);
+        call.erase();
     }
 }
 
@@ -164,7 +226,12 @@ pub fn replay<'m>(
     );
     let mut variables = HashMap::<Value, Value>::from_iter(state.iter().copied());
     let mut all = Vec::from_iter(state.iter().map(|it| it.1));
-    for &value in &candidate.carried.deferred {
+    for &value in candidate
+        .carried
+        .deferred
+        .iter()
+        .filter(|it| !it.is(Opcode::Store))
+    {
         variables
             .entry(value)
             .or_insert_with(|| *all.push_mut(builder.alloca(value.ty())));
@@ -220,10 +287,10 @@ pub fn replay<'m>(
                 .operands()
                 .filter(|it| variables.contains_key(it))
                 .for_each(|it| copies.map(it, current(it)));
-            builder.store(
-                copies.add(operation, builder.block()),
-                variables[&operation],
-            );
+            let result = copies.add(operation, builder.block());
+            variables
+                .get(&operation)
+                .inspect(|&&it| _ = builder.store(result, it));
             copies.connect();
         }
         let value = |it: Value<'m>| {

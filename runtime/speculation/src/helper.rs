@@ -326,15 +326,14 @@ impl Worker {
 
     /// A write that would fault must do so in the program's own code, not when the block is committed.
     #[inline]
-    fn probe(&mut self, Hull { mut low, high }: Hull) {
-        while low < high {
+    fn probe(&mut self, target: Hull) {
+        for low in os::pages(target) {
             let key = low & !(PAGE - 1) | self.stamp;
             let known = &mut self.writable[(low / PAGE) as usize % 8192];
             if *known != key {
                 unsafe { cpu::probe_write(low) };
                 *known = key;
             }
-            low = (low | (PAGE - 1)) + 1;
         }
     }
 

@@ -4,8 +4,16 @@ use core::ffi::c_int;
 use core::sync::atomic::AtomicU32;
 use core::{mem, ptr};
 
+use takt_region::Hull;
+
 /// The smallest page of either target.
 pub const PAGE: u64 = 4096;
+
+/// One of the hull's addresses in each page that it touches.
+pub fn pages(Hull { low, high }: Hull) -> impl Iterator<Item = u64> {
+    core::iter::successors(Some(low), |it| (it | (PAGE - 1)).checked_add(1))
+        .take_while(move |&it| it < high)
+}
 
 pub const MICROSECOND: u64 = 1000;
 pub const MILLISECOND: u64 = 1000 * MICROSECOND;

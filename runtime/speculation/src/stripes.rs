@@ -6,7 +6,7 @@
 use takt_region::{Hull, MOST_STRIPES, Region, Stripe};
 
 use crate::cpu;
-use crate::os::PAGE;
+use crate::os::{self, PAGE};
 
 pub struct Stripes {
     all: [Stripe; MOST_STRIPES],
@@ -53,13 +53,11 @@ impl Stripes {
             .iter()
             .filter(|it| it.step != 0 || from == 0)
         {
-            let Hull { mut low, high } = sweep(stripe, from, to).unwrap_or(Hull::EMPTY);
-            while low < high {
+            for address in os::pages(sweep(stripe, from, to).unwrap_or(Hull::EMPTY)) {
                 match stripe.is_written {
-                    0 => _ = unsafe { (low as *const u8).read_volatile() },
-                    _ => unsafe { cpu::probe_write(low) },
+                    0 => _ = unsafe { (address as *const u8).read_volatile() },
+                    _ => unsafe { cpu::probe_write(address) },
                 }
-                low = (low | (PAGE - 1)) + 1;
             }
         }
     }

@@ -1,5 +1,5 @@
 // One loop for each way of handling an access or a carried value.
-// SPECULATE: commits=in_place,sparse,small_table,large_table,walk_down,through_pointer,search_tree,fields,ordered_sum
+// SPECULATE: commits=in_place,sparse,small_table,large_table,walk_down,through_pointer,search_tree,fields,ordered_sum,filter,running_sum
 #include "Inputs/work.h"
 
 enum { COUNT = 20000, LARGE = 1 << 20 };
@@ -88,6 +88,20 @@ KERNEL float ordered_sum(int count, const uint64_t *words) {
   return sum;
 }
 
+KERNEL int filter(int count, const uint64_t *from, uint64_t *to) {
+  int kept = 0;
+  for (int i = 0; i < count; i++)
+    if (churn(from[i]) % 3 == 0)
+      to[kept++] = from[i];
+  return kept;
+}
+
+KERNEL void running_sum(int count, const uint64_t *from, uint64_t *to) {
+  uint64_t sum = 0;
+  for (int i = 0; i < count; i++)
+    to[i] = sum = 3 * sum + churn(from[i]);
+}
+
 uint64_t words[2 * COUNT];
 int starts[COUNT / 4 + 1];
 unsigned sums[COUNT / 4], small[256];
@@ -112,6 +126,11 @@ int main(void) {
   walk_down(&nodes[COUNT / 4 - 1]);
   through_pointer(COUNT, words);
   search_tree(COUNT / 10, words);
+  printf("%d\n", filter(COUNT, words, words + COUNT));
+  printf("%d\n", filter(COUNT, words, words));
+  printf("%d\n", filter(COUNT, words, words + 100));
+  running_sum(COUNT, words, words + COUNT);
+  running_sum(COUNT, words + COUNT - 5, words + COUNT);
   fields(400, bodies);
   printf("%a\n", ordered_sum(COUNT, words));
   for (int i = 0; i < COUNT / 4; i++)

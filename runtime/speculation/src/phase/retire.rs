@@ -2,9 +2,9 @@
 
 use core::ffi::c_int;
 
-use takt_region::{Failure, Hull};
+use takt_region::{Failure, Hull, MOST_GROUPS};
 
-use crate::cpu::FloatState;
+use crate::cpu::{self, FloatState};
 use crate::job::{self, Job, Layout, Tier, members};
 use crate::mailbox::Status;
 use crate::os::{self, MICROSECOND, MILLISECOND};
@@ -106,6 +106,7 @@ impl Leading<'_> {
             self.pace.overlapped(region, overlapping);
             return Err(Failure::Overlap);
         }
+        self.check_deferred_stores(job)?;
         let [stores, reads, writes] = job.logs(region);
         // The block's calls set the helper's `errno`, which its own loads and stores did not see.
         let cell = Hull {
@@ -130,6 +131,40 @@ impl Leading<'_> {
                 .then_some(())
                 .ok_or(Failure::Dependence)
         })
+    }
+
+    /// They follow the block's other accesses, so they must meet none, and must not fault.
+    fn check_deferred_stores(&mut self, job: &Job) -> Result<(), Failure> {
+        /// All pages of a hull are probed.
+        const WIDEST: u64 = 1 << 20;
+        let (region, tape) = (self.region(), job.tape().as_ptr_range());
+        let Some(trace) = region.trace.filter(|_| !tape.is_empty()) else {
+            return Ok(());
+        };
+        let mut hulls = [Hull::EMPTY; MOST_GROUPS];
+        unsafe {
+            trace(
+                self.frame.values,
+                tape.start as u64,
+                tape.end as u64,
+                hulls.as_mut_ptr(),
+            )
+        };
+        if job::overlapping(region, region.deferred, &hulls, u64::MAX, job.hulls(region)) != 0 {
+            return Err(Failure::Dependence);
+        }
+        for group in members(region.deferred).filter(|&it| hulls[it].low != Hull::EMPTY.low) {
+            let (hull, written) = (hulls[group], self.hulls());
+            (hull.high.wrapping_sub(hull.low) <= WIDEST)
+                .then_some(())
+                .ok_or(Failure::Full)?;
+            written[group] = written[group].join(hull);
+            self.lead.guard().run(|| {
+                os::pages(hull).for_each(|it| unsafe { cpu::probe_write(it) });
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     fn commit(&mut self, job: &Job, errno: &mut c_int) {
