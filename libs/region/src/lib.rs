@@ -59,6 +59,8 @@ pub struct Region {
     /// In the fast version: only updated, by one [`Operation`].
     pub reduced: u64,
     pub written: u64,
+    /// Those that list each range that they touch, if [`Context::is_listing`] asks for it.
+    pub listed: u64,
     /// Assumes that groups do not overlap.
     pub fast: Option<Version>,
     /// Buffers every store, and logs the loads of the groups in [`Context::logged`].
@@ -97,17 +99,18 @@ pub struct Frame {
     pub trips: u64,
     /// What the loop's function will return to.
     pub caller: u64,
-    /// For each group, what the instance has written since helpers joined it.
-    pub hulls: *mut Hull,
-    /// Set by the runtime: the next iterations must run in the version that keeps `hulls`.
+    /// The leading version's. Its hulls are what the instance has written since helpers joined it.
+    pub context: *mut Context,
+    /// Set by the runtime: the next iterations must run in the version that keeps the hulls.
     pub is_leading: u64,
     pub private: [u64; 72],
 }
 
-/// What a helper's code works with. The leading version gets only the hulls.
+/// What a helper's code works with. The leading version gets only the first two fields.
 #[repr(C)]
 pub struct Context {
     pub hulls: [Hull; MOST_GROUPS],
+    pub is_listing: u64,
     pub windows: [Window; MOST_WINDOWS],
     pub log: Cursor,
     pub tape: Cursor,

@@ -21,6 +21,7 @@ pub struct Fast<'m> {
     pub function: Function<'m>,
     /// The groups that go to the store log.
     pub appended: u64,
+    pub unlisted: u64,
 }
 
 /// `None` if the loop needs more windows than there are.
@@ -74,6 +75,7 @@ pub fn build_fast<'m>(
             .instruction
             .set_alias_class(if is_copied(access) { "copy" } else { "shared" });
     }
+    let mut unlisted = 0;
     for mut rewriter in rewriters {
         for cluster in std::mem::take(&mut rewriter.clusters) {
             match cluster.first().group().map(|it| (it, plan.groups[it].role)) {
@@ -93,9 +95,12 @@ pub fn build_fast<'m>(
         for access in std::mem::take(&mut rewriter.calls) {
             rewriter.rewrite_call(&access);
         }
+        let ranged = plan.sets().ranged;
+        unlisted |= ranged & rewriter.hulls.list(plan.listed & ranged, "takt_list_read");
         rewriter.finish();
     }
     Some(Fast {
+        unlisted,
         function: layout.wrap(copy.functions[0], "fast", Saved::Guesses),
         appended,
     })
@@ -123,12 +128,17 @@ pub fn build_careful<'m>(
     is_fallback: bool,
 ) -> Function<'m> {
     let (copy, accesses) = prepare(closure, plan, "careful");
+    let homes = Vec::from_iter(accesses.iter().map(Access::function));
     for &function in &copy.functions {
         let is_buffered = |it: &Access| {
             it.group()
                 .is_some_and(|it| plan.groups[it].role != Role::Ranged)
         };
-        let own = accesses.iter().filter(|it| it.function() == function);
+        let own = accesses
+            .iter()
+            .zip(&homes)
+            .filter(|it| *it.1 == function)
+            .map(|it| it.0);
         let (buffered, direct): (Vec<_>, Vec<_>) =
             own.partition(|it| is_buffered(it) && it.size().is_some());
         let mut rewriter = Rewriter::new(function, plan, &direct, |it| {
@@ -405,10 +415,7 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             let (instruction, builder) = (access.instruction, emit::before(access.instruction));
             // Another site's request may have moved the copy since.
             let shift = read(&builder, offset_of!(Window, shift));
-            let copy = builder.offset(
-                builder.pointer_to(shift),
-                builder.number_of(access.address()),
-            );
+            let copy = shifted(&builder, access.address(), shift, cluster.swept.is_some());
             instruction.set_operand(access.operand, copy);
             instruction.set_alignment(instruction.alignment().min(64));
             if content == Content::COPY {
@@ -490,6 +497,25 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             instruction.set_operand(access.operand, address);
         }
     }
+}
+
+/// The address in the copy. Where the shift stays the same for a whole loop, it is added to the array's start: the
+/// vectoriser would reckon with a vector of addresses otherwise.
+fn shifted<'m>(
+    builder: &Builder<'m>,
+    address: Value<'m>,
+    shift: Value<'m>,
+    is_steady: bool,
+) -> Value<'m> {
+    if !is_steady || !address.is(Opcode::Gep) {
+        return builder.offset(builder.pointer_to(shift), builder.number_of(address));
+    }
+    let (start, element) = (
+        shifted(builder, address.operand(0), shift, true),
+        builder.copy(address),
+    );
+    element.set_operand(0, start);
+    element
 }
 
 /// Whether its stores leave no gap, and no other store comes between them, so that one entry of the log will do.

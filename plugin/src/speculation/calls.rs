@@ -19,8 +19,6 @@ pub enum Kind<'m> {
     Access,
     /// A function of the C library that reads its pointer arguments.
     Reader(Extent),
-    /// It writes nothing, but what it reads is out of sight.
-    Pure,
     /// Its result is the same throughout a thread, and differs between threads.
     ThreadBound,
     Visible(Function<'m>),
@@ -179,7 +177,8 @@ fn opaque(call: Value) -> Kind {
         "strlen" | "strcmp" | "strchr" | "strrchr" | "strspn" | "strcspn" | "strpbrk"
         | "strstr" => Kind::Reader(Extent::Terminated),
         "strncmp" | "strnlen" => Kind::Reader(Extent::Either),
-        _ => Kind::Pure,
+        // A `pure` function may read what the loop writes, or the variables of its thread.
+        _ => Kind::Effect,
     }
 }
 
@@ -393,7 +392,7 @@ impl<'m> Callees<'m> {
             Kind::Visible(_) | Kind::Effect => self
                 .summary_of_call(instruction)
                 .is_some_and(|it| it.is_even),
-            Kind::Reader(_) | Kind::Pure => false,
+            Kind::Reader(_) => false,
             Kind::Access => instruction.called().is_none() || instruction.operand(2).is_constant(),
             _ => true,
         }

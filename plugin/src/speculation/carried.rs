@@ -151,7 +151,9 @@ impl<'m> Search<'_, 'm> {
                 self.slice(load, found, depth + 1).is_some()
             })?;
         } else if !self.is_carried(value) {
-            let is_load = value.is(Opcode::Load) && kind(value) == Kind::Access;
+            let is_load = value.is(Opcode::Load)
+                && kind(value) == Kind::Access
+                && !self.is_scratch(value.operand(0));
             (depth < DEEPEST && (is_load || only_computes(value))).then_some(())?;
             value
                 .operands()
@@ -159,6 +161,14 @@ impl<'m> Search<'_, 'm> {
         }
         found.insert(value);
         Some(())
+    }
+
+    /// Whether it points into a variable that starts afresh in each iteration, so that no scout can know it.
+    fn is_scratch(&self, pointer: Value<'m>) -> bool {
+        let object = pointer.underlying_object();
+        let starts =
+            |it: Value<'m>| it.intrinsic() == Some("llvm.lifetime.start") && self.nest.contains(it);
+        object.is(Opcode::Alloca) && object.users().into_iter().any(starts)
     }
 
     /// If the phi only chooses among loads. LLVM makes such a phi of a variable that it reads again after each

@@ -274,8 +274,3 @@ fn copy_callees<'m>(body: Function<'m>, callees: &mut Callees<'m>) -> IndexSet<F
     }
     copies.into_values().collect()
 }
-
-pub fn is_store(instruction: Value) -> bool {
-    instruction.is(Opcode::Store)
-        || kind(instruction) == Kind::Access && instruction.called().is_some()
-}

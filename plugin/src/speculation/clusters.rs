@@ -23,6 +23,7 @@ pub struct Cluster<'m> {
     pub swept: Option<Swept<'m>>,
     /// Without a sweep, a cheaper way to its hull than both extremes of every address.
     pub trail: Option<Trail<'m>>,
+    pub is_in_inner_loop: bool,
 }
 
 /// An address that lies between `start` and a value that is looked at only when a loop is left.
@@ -250,6 +251,11 @@ impl<'m> Sweeper<'m> {
                         high: size,
                         swept: None,
                         trail: None,
+                        is_in_inner_loop: self
+                            .analyses
+                            .headers_around(access.instruction.block())
+                            .count()
+                            > 1,
                     });
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use takt_region::{EXIT_BITS, FORMAT, Frame, Gate, Hull, MOST_GROUPS, Region};
+use takt_region::{Context, EXIT_BITS, FORMAT, Frame, Gate, Region};
 
 use super::ahead::Fast;
 use super::body;
@@ -22,6 +22,7 @@ const ENTRY: &str = "takt-region-entry";
 pub struct Parts<'m> {
     pub layout: Layout<'m>,
     pub sets: Sets,
+    pub listed: u64,
     pub leading: Function<'m>,
     /// The leading version can stand for the plain one, unless an inner loop becomes a region.
     pub is_plain_enough: bool,
@@ -254,14 +255,14 @@ fn driver<'m>(model: Function<'m>, layout: &Layout<'m>) -> Function<'m> {
     let [region, values, trips, caller, plain, leading] = function.parameters()[..] else {
         unreachable!("it has six")
     };
-    let [frame, hulls] = [size_of::<Frame>(), MOST_GROUPS * size_of::<Hull>()]
+    let [frame, context] = [size_of::<Frame>(), offset_of!(Context, windows)]
         .map(|it| start.alloca(word.array(it as u64 / 8)));
     let fields = [
         (offset_of!(Frame, region), region),
         (offset_of!(Frame, values), values),
         (offset_of!(Frame, trips), trips),
         (offset_of!(Frame, caller), caller),
-        (offset_of!(Frame, hulls), hulls),
+        (offset_of!(Frame, context), context),
     ];
     fields
         .into_iter()
@@ -283,7 +284,7 @@ fn driver<'m>(model: Function<'m>, layout: &Layout<'m>) -> Function<'m> {
     let code = run.call_as(
         layout.version_type(),
         run.select(is_leading, leading, plain),
-        &[values, count, hulls],
+        &[values, count, context],
     );
     run.branch(
         run.compare(Predicate::Eq, code, run.word(0)),
@@ -357,6 +358,7 @@ fn describe<'m>(candidate: &Candidate<'m>, parts: &Parts<'m>, gate: Value<'m>) -
         ),
         (offset_of!(Region, reduced), builder.word(sets.reduced)),
         (offset_of!(Region, written), builder.word(sets.written)),
+        (offset_of!(Region, listed), builder.word(parts.listed)),
         (
             offset_of!(Region, fast),
             optional(parts.fast.as_ref().map(|it| it.function)),

@@ -13,7 +13,7 @@ use super::ahead::Fast;
 use super::calls::{self, Extent, Kind};
 use super::candidate::{Candidate, Refusal};
 use super::carried::{self, Carry, Reduction};
-use super::closure::{self, Closure};
+use super::closure::Closure;
 use super::locals;
 use super::nest::Loop;
 use super::objects::{self, Field, Name, Origins};
@@ -61,6 +61,8 @@ pub struct Plan<'m> {
     pub accesses: Vec<Access<'m>>,
     pub groups: Vec<Group>,
     pub allows_fast: bool,
+    /// The groups that are to list their ranges on request.
+    pub listed: u64,
 }
 
 /// For the runtime.
@@ -148,7 +150,7 @@ impl<'m> Plan<'m> {
     pub fn of(closure: &Closure<'m>, candidate: &Candidate<'m>) -> Result<Self, Refusal<'m>> {
         let analyses = Analyses::of(closure.body());
         let origins = Origins::of(closure, candidate);
-        let passable = passable_blocks(closure, &origins, &analyses)?;
+        let passable = passable_blocks(closure, &analyses)?;
         let blocks = closure
             .functions
             .iter()
@@ -191,8 +193,10 @@ impl<'m> Plan<'m> {
             accesses,
             groups: Vec::new(),
             allows_fast,
+            listed: 0,
         };
         plan.form_groups(&shared, &analyses)?;
+        plan.choose_listed(&shared);
         Ok(plan)
     }
 
@@ -285,6 +289,22 @@ impl<'m> Plan<'m> {
             }
         }
         Ok(())
+    }
+
+    /// Rows that are read may lie between rows that are written.
+    fn choose_listed(&mut self, shared: &[Shared<'m>]) {
+        let rows = shared.iter().filter(|it| it.names.iter().any(Name::is_row));
+        let rows = rows
+            .filter_map(|it| self.accesses[it.index].group())
+            .fold(0, |set, it| set | 1 << it);
+        let [ranged, copied] =
+            [Role::Ranged, Role::Copied].map(|role| self.set_of(|it| it == role));
+        let may_alternate = |(number, group): (usize, &Group)| {
+            rows & ranged & 1 << number != 0 && group.conflicts & rows & copied != 0
+        };
+        if self.allows_fast && self.groups.iter().enumerate().any(may_alternate) {
+            self.listed = ranged | copied;
+        }
     }
 
     fn set_of(&self, is_wanted: impl Fn(Role) -> bool) -> u64 {
@@ -408,49 +428,24 @@ impl<'m> Plan<'m> {
 /// Fails if no iteration could be completed.
 fn passable_blocks<'m>(
     closure: &Closure<'m>,
-    origins: &Origins<'m>,
     analyses: &Analyses<'m>,
 ) -> Result<HashSet<Block<'m>>, Refusal<'m>> {
-    let find = |pure_stops: bool| {
-        let stops =
-            |it| closure.kind(it) == Kind::Effect || pure_stops && closure.kind(it) == Kind::Pure;
-        let blocks = closure
-            .functions
-            .iter()
-            .flat_map(|it| calls::passable(it.entry(), |_| true, calls::returns, stops));
-        HashSet::<Block>::from_iter(blocks)
-    };
-    let mut passable = find(false);
-    let writes = |it: Value| {
-        closure::is_store(it) && !origins.is_local(it.operand(it.address_operand().unwrap_or(0)))
-    };
-    if passable.iter().flat_map(|it| it.instructions()).any(writes) {
-        passable = find(true);
-    }
+    let stops = |it| closure.kind(it) == Kind::Effect;
+    let blocks = closure
+        .functions
+        .iter()
+        .flat_map(|it| calls::passable(it.entry(), |_| true, calls::returns, stops));
+    let passable = HashSet::<Block>::from_iter(blocks);
     let outermost = Loop::all(closure.body(), analyses)
         .into_iter()
         .filter(|it| it.depth == 1);
-    if outermost
+    match outermost
         .filter_map(|it| it.latch())
         .any(|it| passable.contains(&it))
     {
-        return Ok(passable);
+        true => Ok(passable),
+        false => Err(Refusal::Effect(None)),
     }
-    let is_call = |it: &Value<'m>| {
-        it.called().is_some() && matches!(closure.kind(*it), Kind::Effect | Kind::Pure)
-    };
-    let pure = closure
-        .body()
-        .instructions()
-        .into_iter()
-        .find(is_call)
-        .is_some_and(|it| closure.kind(it) == Kind::Pure);
-    Err(match pure {
-        true => Refusal::Because(
-            "it calls a pure function of another file, which may read what the loop writes",
-        ),
-        false => Refusal::Effect(None),
-    })
 }
 
 fn role(members: &[Access]) -> Role {

@@ -17,6 +17,10 @@ pub struct Hulls<'m> {
     /// For a group and a size, the lowest and the highest address at which that many bytes start.
     variables: IndexMap<(usize, u64), [Value<'m>; 2]>,
     trails: Vec<Value<'m>>,
+    /// Each range that was added: its group, an instruction there, its ends and its size.
+    ranges: Vec<(usize, Value<'m>, [Value<'m>; 2], u64)>,
+    /// The groups that add one for each element of an inner loop, which is too often to list them.
+    unlisted: u64,
 }
 
 /// The bytes that a call reads or writes through the access's pointer, at most.
@@ -47,6 +51,8 @@ impl<'m> Hulls<'m> {
             function,
             variables: IndexMap::new(),
             trails: Vec::new(),
+            ranges: Vec::new(),
+            unlisted: 0,
         }
     }
 
@@ -59,13 +65,11 @@ impl<'m> Hulls<'m> {
                 variable
             })
         });
-        for ((variable, end), extreme) in variables.iter().zip(ends).zip(["llvm.umin", "llvm.umax"])
-        {
-            builder.store(
-                builder.apply(extreme, &[builder.load(end.ty(), *variable), end]),
-                *variable,
-            );
-        }
+        let [_, last] = [(0, "llvm.umin"), (1, "llvm.umax")].map(|(end, extreme)| {
+            let old = builder.load(ends[end].ty(), variables[end]);
+            builder.store(builder.apply(extreme, &[old, ends[end]]), variables[end])
+        });
+        self.ranges.push((group, last, ends, size));
     }
 
     pub fn add_cluster(&mut self, group: usize, cluster: &Cluster<'m>) {
@@ -80,6 +84,7 @@ impl<'m> Hulls<'m> {
         if let Some(trail) = &cluster.trail {
             return self.add_trail(group, cluster, trail);
         }
+        self.unlisted |= u64::from(cluster.is_in_inner_loop) << group;
         let builder = emit::before(cluster.first().instruction);
         let low = cluster.lowest(&builder, cluster.first().address());
         self.add(
@@ -154,6 +159,36 @@ impl<'m> Hulls<'m> {
         let low = builder.number_of(access.address());
         let high = builder.apply("llvm.uadd.sat", &[low, call_size(&builder, access)]);
         self.add(&builder, group, [low, high], 0);
+    }
+
+    /// Hands each range of these groups to a function of the runtime, if the context asks for that. Returns the
+    /// groups for which it does not.
+    pub fn list(&self, groups: u64, callee: &str) -> u64 {
+        let (module, context) = (self.function.module(), closure::context(self.function));
+        let word = emit::word(module);
+        for &(_, place, [low, high], size) in self
+            .ranges
+            .iter()
+            .filter(|it| groups & !self.unlisted & 1 << it.0 != 0)
+        {
+            let builder = emit::before(place);
+            let request = builder.get_word(context, offset_of!(Context, is_listing));
+            request.set_alias_class("hull");
+            emit::seldom(
+                place,
+                builder.compare(Predicate::Ne, request, builder.word(0)),
+                |builder| {
+                    let callee =
+                        emit::runtime(module, callee, module.void(), &[context.ty(), word, word]);
+                    builder.call(
+                        callee,
+                        &[context, low, builder.add(high, builder.word(size))],
+                    );
+                    true
+                },
+            );
+        }
+        self.unlisted
     }
 
     /// Joins the ranges into those of the context, at each return.

@@ -21,6 +21,7 @@ pub struct Leading<'m> {
     pub function: Function<'m>,
     /// It adds nothing to an iteration.
     pub is_as_fast: bool,
+    pub unlisted: u64,
 }
 
 pub fn build<'m>(closure: &Closure<'m>, plan: &Plan<'m>, layout: &Layout<'m>) -> Leading<'m> {
@@ -55,7 +56,7 @@ pub fn build<'m>(closure: &Closure<'m>, plan: &Plan<'m>, layout: &Layout<'m>) ->
         instruction: copy.of(it.instruction),
         ..*it
     }));
-    let mut is_as_fast = true;
+    let (mut is_as_fast, mut unlisted) = (plan.listed == 0, 0);
     for &function in &copy.functions {
         tape::drop_notes(function);
         let own = watched.iter().filter(|it| it.function() == function);
@@ -68,12 +69,14 @@ pub fn build<'m>(closure: &Closure<'m>, plan: &Plan<'m>, layout: &Layout<'m>) ->
             hulls.add_cluster(group(&cluster.first()), &cluster);
         }
         calls.iter().for_each(|it| hulls.add_call(group(it), it));
+        unlisted |= hulls.list(plan.listed, "takt_list_write");
         hulls.finish();
-        tape::restore_stores(function);
     }
+    tape::restore_stores(copy.functions[0]);
     Leading {
         function: layout.wrap(copy.functions[0], "leading", Saved::All),
         is_as_fast,
+        unlisted,
     }
 }
 

@@ -70,7 +70,7 @@ pub fn survey<'m>(
                 }
                 (Some(Opcode::Store), _) if user.operand(0) == address => return Ok(true),
                 (Some(Opcode::PtrToInt), _) if user.users().into_iter().all(is_distance) => {}
-                (_, Kind::Reader(_) | Kind::Pure) if user.ty().address_space().is_none() => {}
+                (_, Kind::Reader(_)) if user.ty().address_space().is_none() => {}
                 (Some(Opcode::ICmp), _) | (_, Kind::Access | Kind::Hint) => {}
                 _ => return Ok(true),
             }

@@ -160,6 +160,9 @@ fn build<'m>(
             merge: state::merge(candidate, &layout),
             trace: state::trace(candidate, &layout, &plan),
             sets: plan.sets(),
+            listed: fast
+                .as_ref()
+                .map_or(0, |it| plan.listed & !(it.unlisted | leading.unlisted)),
             is_plain_enough: leading.is_as_fast && !closure.has_callees,
             leading: leading.function,
             fast,

@@ -16,6 +16,13 @@ use crate::bridge::ir::{Function, Opcode, Value};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Name<'m>(Value<'m>, Vec<Option<i64>>);
 
+impl Name<'_> {
+    /// Whether the pointer comes from an array of them, as in `rows[i][j]`.
+    pub fn is_row(&self) -> bool {
+        self.1.contains(&None)
+    }
+}
+
 /// What the parameters of a closure's functions stand for.
 pub struct Origins<'m> {
     /// For those of the body, values of the loop's own function.

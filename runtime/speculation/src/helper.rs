@@ -10,6 +10,7 @@ use takt_region::{
 };
 
 use crate::cpu::{self, FloatState, Guard};
+use crate::footprint::Spans;
 use crate::job::{self, BUFFER_WORDS, Job, Layout, Order, TAPE, Task, Tier};
 use crate::log::{self, Writer};
 use crate::mailbox::{Mailbox, Ticket};
@@ -54,6 +55,7 @@ pub struct Worker {
     stamp: u64,
     /// Pages that have proved writable, each with the `stamp` of that phase in its low bits.
     writable: [u64; 8192],
+    spans: Spans,
     shadow: Shadow,
     locals: Apart<[u8; LOCAL_BYTES as usize]>,
     signal_stack: [u8; 128 << 10],
@@ -271,6 +273,8 @@ impl Worker {
             end: locals + LOCAL_BYTES,
         };
         self.context.logged = logged;
+        self.context.is_listing = job.order.listed;
+        self.spans.clear();
         match self.guess {
             Some((guessed, at)) if guessed == generation && (known..=start).contains(&at) => {
                 start - at
@@ -301,6 +305,12 @@ impl Worker {
             (tape_end - TAPE) as u32,
         );
         (outcome.reads, outcome.writes) = (reads as u32, (runs.length - reads) as u32);
+        let (spans, room) = (self.spans.words(), stores_end + runs.length..TAPE);
+        job.buffer[room]
+            .get_mut(..spans.len())
+            .ok_or(Failure::Full)?
+            .copy_from_slice(spans);
+        job.outcome.spans = spans.len() as u32;
         if job.order.tier == Tier::InPlace {
             return Ok(());
         }
@@ -334,6 +344,12 @@ impl Worker {
                 unsafe { cpu::probe_write(low) };
                 *known = key;
             }
+        }
+    }
+
+    pub fn list(&mut self, low: u64, high: u64) {
+        if let Err(failure) = self.spans.add(low, high) {
+            self.abandon(failure);
         }
     }
 
@@ -377,7 +393,7 @@ impl Worker {
 /// Groups that are buffered in different ways, or not at all, cannot see each other's writes.
 fn clashing_groups(region: &Region, order: &Order, hulls: &[Hull]) -> u64 {
     let against = |groups: u64, others: u64| job::overlapping(region, groups, hulls, others, hulls);
-    let ranged = against(region.ranged & !order.logged, region.written);
+    let ranged = order.overlapping(region, hulls, hulls);
     match order.tier {
         Tier::Fast => {
             ranged | against(region.appended, !region.appended) | against(region.reduced, u64::MAX)

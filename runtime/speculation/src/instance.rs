@@ -18,7 +18,11 @@ use crate::settings;
 /// The time that helpers have saved the process. A loop sees from it what the loops inside it gain.
 static SAVED: AtomicU64 = AtomicU64::new(0);
 
+/// Counts instances. One that is missed, when threads race, does no harm.
+static ENTERED: AtomicU64 = AtomicU64::new(0);
+
 pub struct Instance {
+    number: u64,
     frame: *mut Frame,
     record: Option<&'static Record>,
     outer: usize,
@@ -70,7 +74,10 @@ impl Instance {
         }
         let outer = swap_innermost(record.map_or(0, |it| it.number));
         let found = record.and_then(|it| it.with(|it| (it.path(caller, outer), it.pace)));
+        let number = ENTERED.load(Ordering::Relaxed) + 1;
+        ENTERED.store(number, Ordering::Relaxed);
         let instance = Self {
+            number,
             frame,
             record,
             outer,
@@ -119,7 +126,11 @@ impl Instance {
         if !settings::get().profile.bytes().is_empty() {
             self.report(now);
         }
-        unsafe { (*self.frame).is_leading = leading.is_some().into() };
+        let is_listing = leading.is_some() && self.pace.is_some_and(|it| it.lists);
+        unsafe {
+            (*self.frame).is_leading = leading.is_some().into();
+            (*(*self.frame).context).is_listing = is_listing.into();
+        }
         self.granted = leading
             .unwrap_or_else(|| self.slice(now))
             .min(self.remaining());
@@ -259,6 +270,8 @@ impl Instance {
             remaining: remaining
                 .unwrap_or(pace.usual_length.saturating_sub(self.done).max(self.done)),
             rate: pace.lead,
+            has_inner: ENTERED.load(Ordering::Relaxed) != self.number,
+            is_pool_wanted: pool::is_counted(),
         };
         pace.restart();
         let stretch = record.with(|it| it.selector.choose(&situation, pool::threads));

@@ -48,6 +48,8 @@ pub struct Order {
     pub probed: u64,
     /// The groups whose loads are to be logged.
     pub logged: u64,
+    /// The groups that are checked by the ranges that they list.
+    pub listed: u64,
     /// Changes when the state has gone another way than was guessed.
     pub generation: u32,
     pub tier: Tier,
@@ -67,6 +69,7 @@ pub struct Outcome {
     pub stores: u32,
     pub reads: u32,
     pub writes: u32,
+    pub spans: u32,
     pub tape: u32,
 }
 
@@ -84,8 +87,8 @@ pub struct Job {
 
 pub const TAPE: usize = BUFFER_WORDS / 4 * 3;
 
-/// Where the parts of a job's buffer start. The guessed state is first, and the reads and writes follow
-/// the stores.
+/// Where the parts of a job's buffer start. The guessed state is first, and the reads, the writes and the
+/// listed spans follow the stores.
 pub struct Layout {
     pub final_state: usize,
     pub hulls: usize,
@@ -124,6 +127,12 @@ impl Job {
         [stores, reads, &rest[..writes as usize]]
     }
 
+    pub fn spans(&self, region: &Region) -> &[u64] {
+        let start =
+            Layout::of(region).stores + self.logs(region).map(<[u64]>::len).iter().sum::<usize>();
+        &self.buffer[start..][..self.outcome.spans as usize]
+    }
+
     /// Starts to bring what the helper wrote to this core.
     pub fn prefetch(&self, region: &Region) {
         const MOST_WORDS: usize = 256;
@@ -141,6 +150,21 @@ impl Job {
 
     pub fn tape(&self) -> &[u64] {
         &self.buffer[TAPE..][..self.outcome.tape as usize]
+    }
+}
+
+impl Order {
+    /// The ranged groups that may have read what is in the `written` hulls, and whose lists cannot tell.
+    pub fn overlapping(&self, region: &Region, read: &[Hull], written: &[Hull]) -> u64 {
+        let ranged = region.ranged & !self.logged;
+        overlapping(region, ranged & !self.listed, read, region.written, written)
+            | overlapping(
+                region,
+                ranged & self.listed,
+                read,
+                region.written & !self.listed,
+                written,
+            )
     }
 }
 

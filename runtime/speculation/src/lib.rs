@@ -14,6 +14,7 @@
 mod cores;
 mod cpu;
 mod file;
+mod footprint;
 mod helper;
 mod instance;
 mod job;
@@ -31,7 +32,7 @@ mod shadow;
 mod signals;
 mod stripes;
 
-use takt_region::{Context, Failure, Frame, Site};
+use takt_region::{Context, Failure, Frame, Hull, Site};
 
 use helper::Worker;
 use instance::Instance;
@@ -71,13 +72,28 @@ pub extern "C" fn takt_pause() {
     }
 }
 
+/// The leading version lists a range that it writes.
+#[unsafe(no_mangle)]
+pub extern "C" fn takt_list_write(_: *mut Context, low: u64, high: u64) {
+    if let Some(footprint) = pool::led_by_this_thread().and_then(|mut it| it.phase().footprint()) {
+        footprint.add(Hull { low, high });
+    }
+}
+
 /// Moves a site's window to these bytes.
 ///
 /// # Safety
-/// Called by a helper's version, with the context that it was given. So are the three that follow.
+/// Called by a helper's version, with the context that it was given. So are the four that follow.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn takt_open(context: *mut Context, site: Site, address: u64, size: u64) {
     unsafe { Worker::of(context) }.open(site, address, size);
+}
+
+/// # Safety
+/// As for `takt_open`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn takt_list_read(context: *mut Context, low: u64, high: u64) {
+    unsafe { Worker::of(context) }.list(low, high);
 }
 
 /// Where to read these bytes from.

@@ -64,6 +64,8 @@ pub struct Pace {
     pub usual_length: u64,
     pub tier: Tier,
     pub logged: u64,
+    /// Hulls have overlapped, so phases keep a footprint.
+    pub lists: bool,
     /// The probe of a stripe has, so the loop is not to be run in place.
     pub has_faulted: bool,
     /// Blocks that have been committed since the tier was last reconsidered.
@@ -85,6 +87,7 @@ impl Pace {
             },
             usual_length: 0,
             logged: 0,
+            lists: false,
             has_faulted: false,
             successes: 0,
         }

@@ -83,6 +83,10 @@ pub fn threads() -> usize {
     }
 }
 
+pub fn is_counted() -> bool {
+    pool().threads.load(Ordering::Relaxed) != 0
+}
+
 /// Does something that no phase may overlap, unless there is one.
 pub fn while_idle<T>(work: impl FnOnce() -> T) -> Option<T> {
     let _lead = Lead::claim()?;

@@ -1,11 +1,13 @@
-// Functions that only read are called by helpers, and must still see what earlier iterations wrote.
-// SPECULATE: Inputs/hidden.c commits=constant,reading,lengths
+// Helpers call `const` functions and those of string.h, which must see what earlier iterations wrote. A `pure` function
+// may read the variables of its thread, so only the lead calls it.
+// SPECULATE: Inputs/hidden.c commits=constant,lengths
 #include "Inputs/work.h"
 
 __attribute__((pure)) uint64_t look_up(unsigned index);
 __attribute__((const)) uint64_t square(uint64_t x);
 
 uint64_t table[N], out[N];
+__thread uint64_t bias;
 char words[N + 1][8];
 
 KERNEL void constant(void) {
@@ -33,6 +35,7 @@ KERNEL void lengths(char (*from)[8], char (*to)[8]) {
 }
 
 int main(void) {
+  bias = 77;
   constant();
   printf("%llx\n", (unsigned long long)reading());
   rewriting(), SHOW(table);

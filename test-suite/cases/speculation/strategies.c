@@ -98,8 +98,11 @@ KERNEL int filter(int count, const uint64_t *from, uint64_t *to) {
 
 KERNEL void running_sum(int count, const uint64_t *from, uint64_t *to) {
   uint64_t sum = 0;
-  for (int i = 0; i < count; i++)
-    to[i] = sum = 3 * sum + churn(from[i]);
+  for (int i = 0; i < count; i++) {
+    uint64_t best = 0;
+    descend(from[i], 1, &best);
+    to[i] = sum = 3 * sum + best;
+  }
 }
 
 uint64_t words[2 * COUNT];

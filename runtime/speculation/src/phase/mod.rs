@@ -4,15 +4,17 @@ mod plan;
 mod retire;
 
 use core::ffi::c_int;
+use core::ptr::NonNull;
 use core::slice;
 use core::sync::atomic::Ordering;
 
 use takt_region::{Frame, Hull, Region};
 
 use crate::cpu::FloatState;
+use crate::footprint::Footprint;
 use crate::helper::SLOTS;
 use crate::mailbox::Ticket;
-use crate::os::MILLISECOND;
+use crate::os::{self, MILLISECOND};
 use crate::pace::Pace;
 use crate::pool::{self, Lead, MOST_THREADS};
 use crate::record::Tally;
@@ -54,6 +56,8 @@ pub struct Phase {
     generation: u32,
     has_committed: bool,
     is_in_place: bool,
+    has_asked_to_list: bool,
+    footprint: Option<NonNull<Footprint>>,
     errno: c_int,
     started: u64,
     first: usize,
@@ -63,6 +67,18 @@ pub struct Phase {
 }
 
 impl Phase {
+    pub fn footprint<'a>(&mut self) -> Option<&'a mut Footprint> {
+        Some(unsafe { self.footprint.filter(|_| self.has_asked_to_list)?.as_mut() })
+    }
+
+    fn start_listing(&mut self, is_wanted: bool) {
+        if is_wanted && self.footprint.is_none() {
+            self.footprint = os::map().and_then(NonNull::new);
+        }
+        self.has_asked_to_list = is_wanted;
+        self.footprint().map(Footprint::begin);
+    }
+
     fn push(&mut self, job: Planned) {
         self.plan[(self.first + self.length) % MOST_PLANNED] = job;
         self.length += 1;
@@ -85,7 +101,9 @@ impl<'a> Leading<'a> {
     }
 
     fn hulls(&self) -> &'a mut [Hull] {
-        unsafe { slice::from_raw_parts_mut(self.frame.hulls, self.region().groups as usize) }
+        unsafe {
+            slice::from_raw_parts_mut(self.frame.context.cast(), self.region().groups as usize)
+        }
     }
 
     fn values(&self, words: u64) -> &'a [u64] {
@@ -112,6 +130,7 @@ impl<'a> Leading<'a> {
         (phase.position, phase.frontier, phase.own, phase.length) = (0, 0, 0, 0);
         (phase.limit, phase.errno, phase.started) = (remaining - 1, errno, now);
         phase.expected = expected;
+        phase.start_listing(self.pace.lists && !is_in_place);
         (phase.is_in_place, phase.has_committed) = (is_in_place, false);
         for (index, queue) in phase.queues[..helpers].iter_mut().enumerate() {
             let posted = pool::helper(index).posted.0.load(Ordering::Relaxed);
@@ -143,7 +162,9 @@ impl<'a> Leading<'a> {
     pub fn advance(&mut self, errno: &mut c_int, now: u64) -> (u64, u64) {
         let phase = self.lead.phase();
         let before = phase.position;
-        if phase.is_in_place && now - phase.started > LONGEST_IN_PLACE {
+        if phase.is_in_place && now - phase.started > LONGEST_IN_PLACE
+            || phase.footprint().is_some_and(|it| it.is_crowded())
+        {
             self.wind_down();
         }
         let count = loop {

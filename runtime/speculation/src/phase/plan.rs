@@ -150,12 +150,15 @@ impl Leading<'_> {
     }
 
     fn post(&mut self, index: usize, start: u64, count: u64, probed: u64) -> Option<Planned> {
+        let listed = self.region().listed;
         let (state, helper, phase) = (
             self.values(self.region().state_words),
             pool::helper(index),
             self.lead.phase(),
         );
+        let is_listed = phase.footprint().is_some() && self.pace.tier == Tier::Fast;
         let order = Order {
+            listed: if is_listed { listed } else { 0 },
             start,
             count,
             known: phase.position,

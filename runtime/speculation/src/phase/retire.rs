@@ -77,7 +77,7 @@ impl Leading<'_> {
     fn validate(&mut self, job: &Job, errno: c_int) -> Result<(), Failure> {
         let region = self.region();
         if job.outcome.result == Err(Failure::Overlap) {
-            self.pace.overlapped(region, job.outcome.overlapping);
+            self.overlapped(job.outcome.overlapping);
         }
         let state = self.values(region.state_words);
         // A block that wrote in place cannot run again. Its first state is no guess, though it may differ where
@@ -94,18 +94,14 @@ impl Leading<'_> {
         if job.order.tier == Tier::InPlace {
             return Ok(());
         }
-        let ranged = region.ranged & !job.order.logged;
-        let overlapping = job::overlapping(
-            region,
-            ranged,
-            job.hulls(region),
-            region.written,
-            self.hulls(),
-        );
+        let overlapping = job
+            .order
+            .overlapping(region, job.hulls(region), self.hulls());
         if overlapping != 0 {
-            self.pace.overlapped(region, overlapping);
+            self.overlapped(overlapping);
             return Err(Failure::Overlap);
         }
+        self.check_spans(job)?;
         self.check_deferred_stores(job)?;
         let [stores, reads, writes] = job.logs(region);
         // The block's calls set the helper's `errno`, which its own loads and stores did not see.
@@ -131,6 +127,42 @@ impl Leading<'_> {
                 .then_some(())
                 .ok_or(Failure::Dependence)
         })
+    }
+
+    /// The first remedy is to list ranges, which takes a new phase. The second is to log the loads.
+    fn overlapped(&mut self, groups: u64) {
+        let region = self.region();
+        if groups != 0 && groups & !region.listed == 0 && !self.pace.lists {
+            self.pace.lists = true;
+            self.wind_down();
+        } else if !self.pace.lists || self.lead.phase().has_asked_to_list {
+            self.pace.overlapped(region, groups);
+        }
+    }
+
+    /// The block's own writes count too. If it is refused, the lead is about to make much the same ones.
+    fn check_spans(&mut self, job: &Job) -> Result<(), Failure> {
+        let region = self.region();
+        let Some(footprint) = self.lead.phase().footprint() else {
+            return Ok(());
+        };
+        let [stores, _, writes] = job.logs(region);
+        [stores, writes]
+            .into_iter()
+            .flat_map(log::targets)
+            .for_each(|it| footprint.add(it));
+        let result = footprint.check(job.spans(region));
+        if result == Err(Failure::Overlap) {
+            let hulls = job.hulls(region);
+            let meets =
+                |written| job::overlapping(region, region.ranged, hulls, region.written, written);
+            match meets(self.hulls()) | meets(hulls) {
+                // Only what has another type, or lies next to it, was written.
+                0 => return Ok(()),
+                groups => self.overlapped(groups),
+            }
+        }
+        result
     }
 
     /// They follow the block's other accesses, so they must meet none, and must not fault.

@@ -21,6 +21,8 @@ const WARM_UP: u64 = 500 * MICROSECOND;
 const WATCH: u64 = MILLISECOND;
 /// A program that spends less in a loop is left without threads.
 const WORTHWHILE: u64 = 3 * MILLISECOND;
+/// By then the loops inside have had their trial.
+const INNER_TURN: u64 = 6 * MILLISECOND;
 const REPAYMENT: u64 = 100;
 /// A change in the program's behaviour is noticed after about this long.
 const LONGEST_STAY: u64 = 12 * MILLISECOND;
@@ -119,7 +121,7 @@ impl Auto {
     pub fn choose(&mut self, situation: &Situation, threads: impl Fn() -> usize) -> Stretch {
         let remaining = situation.rate.time(situation.remaining);
         if self.state == State::Warming && self.sample.time == 0 {
-            self.consider_trial(remaining, threads);
+            self.consider_trial(situation, remaining, threads);
         }
         let is_parallel = matches!(self.state, State::Warming | State::Parallel);
         self.is_aside = is_parallel && situation.is_start && remaining < SHORTEST;
@@ -140,20 +142,31 @@ impl Auto {
     }
 
     /// A trial that fails costs the gain of the loops inside for a few iterations.
-    fn consider_trial(&mut self, remaining: u64, threads: impl Fn() -> usize) {
+    fn consider_trial(
+        &mut self,
+        situation: &Situation,
+        remaining: u64,
+        threads: impl Fn() -> usize,
+    ) {
         let future = remaining.max(self.total);
-        if future < WORTHWHILE {
+        if future
+            < if situation.is_pool_wanted {
+                WARM_UP
+            } else {
+                WORTHWHILE
+            }
+        {
             return self.turn_to(State::Measuring, 2 * MEASURE);
         }
-        // Where the loops inside are long, what keeps them from a full gain is likely to do the same to this one.
-        let efficiency = if self.sequential.rate().time(1) > WATCH / 2 {
-            72
-        } else {
-            92
-        };
+        // Long loops inside go first. What keeps them from a full gain is likely to do the same to this one.
+        let (threads, is_long) = (threads(), self.sequential.rate().time(1) > WATCH / 2);
+        if is_long && situation.has_inner && self.total < INNER_TURN.min(future / 16) {
+            return self.turn_to(State::Measuring, 2 * WATCH);
+        }
+        let efficiency = if is_long { 72 } else { 92 };
         let (inner, best) = (
             self.sequential.gain().max(100),
-            efficiency * threads() as Gain,
+            efficiency * threads as Gain,
         );
         let risk = (3 * self.sequential.rate().time(1)).max(WARM_UP + WATCH) / 100 * (inner - 100);
         let hope = future / 4 / best * best.saturating_sub(inner);
@@ -361,6 +374,8 @@ mod tests {
                 is_start: done == 0,
                 remaining: 1 << 30,
                 rate: Rate::of(1000, 1),
+                has_inner: false,
+                is_pool_wanted: false,
             };
             let (Stretch { mode, time }, (parallel, own)) =
                 (auto.choose(&situation, || 2), cost(done));

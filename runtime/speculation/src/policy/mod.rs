@@ -81,6 +81,10 @@ pub struct Situation {
     pub remaining: u64,
     /// Of the latest iterations.
     pub rate: Rate,
+    /// Another region has been entered since this instance began.
+    pub has_inner: bool,
+    /// Some region has had enough work for helpers.
+    pub is_pool_wanted: bool,
 }
 
 pub struct Observation {
