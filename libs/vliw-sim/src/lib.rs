@@ -1,0 +1,1 @@
+//! Runs VLIW assembly, and rejects what its machine could not do.
