@@ -5,6 +5,8 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use crate::{Timing, Unit};
 
 pub const MOST_CLUSTERS: usize = 16;
+/// Of a cluster's issue slots or units of one kind, of a path's ports, and of buses.
+pub(crate) const MOST_SLOTS: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
 pub struct ClusterId(u32);
@@ -74,9 +76,40 @@ pub enum PathKind {
     Write,
 }
 
+pub(crate) fn default_cluster_name(index: usize) -> String {
+    format!("c{index}")
+}
+
+impl PathKind {
+    pub const ALL: [Self; 3] = [Self::Link, Self::Read, Self::Write];
+
+    /// As in a description.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Link => "link",
+            Self::Read => "read",
+            Self::Write => "write",
+        }
+    }
+}
+
 impl Cluster {
     pub fn count(&self, unit: Unit) -> u32 {
         self.units[unit as usize]
+    }
+}
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self {
+            integer: 1,
+            multiply: 2,
+            divide: 2,
+            load: 2,
+            float: 4,
+            float_divide: 4,
+            branch: 1,
+        }
     }
 }
 
@@ -99,10 +132,5 @@ impl Machine {
         self.paths
             .iter()
             .find(|it| (it.kind, it.from, it.to) == (kind, from, to))
-    }
-
-    /// A description that reads back as this machine.
-    pub fn to_toml(&self) -> String {
-        String::new()
     }
 }

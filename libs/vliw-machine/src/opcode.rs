@@ -10,6 +10,10 @@ pub enum Unit {
 
 impl Unit {
     pub const ALL: [Self; 4] = [Self::Int, Self::Mem, Self::Float, Self::Branch];
+
+    pub fn name(self) -> &'static str {
+        ["INT", "MEM", "FLOAT", "BRANCH"][self as usize]
+    }
 }
 
 /// Which latency applies.
