@@ -15,6 +15,7 @@ pub mod hosted;
 pub mod inputs;
 pub mod timed;
 pub mod tools;
+pub mod vliw;
 
 use std::ops::Range;
 use std::process::ExitCode;

@@ -82,3 +82,21 @@ pub fn transcript(command: &Command, output: &Output) -> String {
         output.status
     )
 }
+
+/// A compiler or a program that runs away fails, and leaves the machine to others.
+pub fn limited(command: &Command, cpu_seconds: u32) -> Command {
+    let mut limited = Command::new("timeout");
+    limited.args(["--signal=KILL", &(6 * cpu_seconds).to_string(), "prlimit"]);
+    limited.args([&format!("--cpu={cpu_seconds}"), "--data=2000000000"]);
+    limited.arg(command.get_program()).args(command.get_args());
+    limited
+}
+
+/// The first line in which Takt's build prints something else than clang's.
+pub fn difference(expected: &str, printed: &str) -> String {
+    let mut pairs = expected.lines().zip(printed.lines());
+    match pairs.find(|(expected, printed)| expected != printed) {
+        Some((expected, printed)) => format!("clang: {expected}\nTakt:  {printed}"),
+        None => "one output ends early".into(),
+    }
+}

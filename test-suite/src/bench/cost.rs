@@ -283,8 +283,7 @@ pub fn others(benchmarks: &[Benchmark], level: Level, folder: &Path) -> Result<(
 }
 
 pub fn geometric_mean(ratios: &[f64]) -> String {
-    let logarithms: f64 = ratios.iter().map(|ratio| ratio.ln()).sum();
-    format!("{:.3}", (logarithms / ratios.len() as f64).exp())
+    super::geometric_mean(ratios).map_or("-".into(), |mean| format!("{mean:.3}"))
 }
 
 /// Held back until the table is complete.

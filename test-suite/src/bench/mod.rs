@@ -5,6 +5,7 @@ pub mod cost;
 pub mod search;
 pub mod speculation;
 pub mod threads;
+pub mod vliw;
 pub mod wcet;
 
 use crate::tools::suite_path;
@@ -46,7 +47,7 @@ impl Benchmark {
         Benchmark::with_extensions(folder, &["c"])
     }
 
-    fn with_extensions(folder: &Path, extensions: &[&str]) -> Result<Vec<Self>> {
+    pub fn with_extensions(folder: &Path, extensions: &[&str]) -> Result<Vec<Self>> {
         let cannot_read = || format!("cannot read {}", folder.display());
         let mut sources = Vec::new();
         for entry in folder.read_dir().with_context(cannot_read)? {
@@ -60,4 +61,14 @@ impl Benchmark {
         sources.sort();
         Ok(sources.into_iter().map(Benchmark::at).collect())
     }
+}
+
+fn print_row(name: &str, cells: impl IntoIterator<Item = impl std::fmt::Display>) {
+    let cells = cells.into_iter().map(|cell| format!("{cell:>13}"));
+    println!("{name:20}{}", String::from_iter(cells));
+}
+
+fn geometric_mean(values: &[f64]) -> Option<f64> {
+    let logarithms: f64 = values.iter().map(|it| it.ln()).sum();
+    (!values.is_empty()).then(|| (logarithms / values.len() as f64).exp())
 }

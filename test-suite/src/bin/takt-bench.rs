@@ -1,12 +1,13 @@
 //! `./x bench [AREA]`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Parser, ValueEnum};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use takt_test_suite::bench::{Benchmark, compile_time, cost, speculation, threads, wcet};
+use takt_test_suite::bench::{Benchmark, compile_time, cost, speculation, threads, vliw, wcet};
 use takt_test_suite::build::Level;
+use takt_test_suite::tools::suite_path;
 
 /// Measures what Takt's code costs and gains
 #[derive(Parser)]
@@ -26,12 +27,16 @@ struct Arguments {
     /// Leaves the linked programs in this folder
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
-    /// Of `speculation`. The default is all of them
-    #[arg(long, value_name = "PARTS", value_delimiter = ',')]
-    part: Vec<speculation::Part>,
+    /// Of `speculation`: peers, busy, policies, memory, libraries. Of `vliw`: clustering, methods, loops,
+    /// exact, speed. The default is all of them
+    #[arg(long, value_name = "PARTS", value_delimiter = ',', requires = "area")]
+    part: Vec<String>,
     /// How often `speculation` times each program
     #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
+    /// Compiler flags for `vliw`
+    #[arg(last = true)]
+    flags: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,6 +54,8 @@ enum Area {
     CompileTime,
     /// Speculative loops against other parallelisers, and their policies and costs
     Speculation,
+    /// What clustering costs on VLIW machines, and the quality and speed of their compiler
+    Vliw,
 }
 
 impl Arguments {
@@ -67,9 +74,20 @@ impl Arguments {
         Ok(())
     }
 
-    fn benchmarks(&self) -> Result<Vec<Benchmark>> {
-        let mut all =
-            (self.programs.as_deref()).map_or_else(Benchmark::all, Benchmark::in_folder)?;
+    fn parts<Part: ValueEnum>(&self) -> Result<Vec<Part>> {
+        if self.part.is_empty() {
+            return Ok(Part::value_variants().to_vec());
+        }
+        let part = |name: &String| {
+            Part::from_str(name, true)
+                .map_err(|_| anyhow!("`{name}` is no part of this area; --help lists them"))
+        };
+        self.part.iter().map(part).collect()
+    }
+
+    /// The chosen ones among those of `--programs`, or else among the area's `own`.
+    fn benchmarks(&self, own: impl FnOnce() -> Result<Vec<Benchmark>>) -> Result<Vec<Benchmark>> {
+        let mut all = (self.programs.as_deref()).map_or_else(own, Benchmark::in_folder)?;
         self.check_names(&Vec::from_iter(all.iter().map(|it| it.name.clone())))?;
         all.retain(|it| self.is_chosen(&it.name));
         Ok(all)
@@ -81,17 +99,20 @@ fn bench_speculation(arguments: &Arguments, level: Level, folder: &Path) -> Resu
     let mut bench = speculation::Bench::new(outside, level, arguments.runs.get(), folder)?;
     arguments.check_names(&bench.names())?;
     bench.retain(|name| arguments.is_chosen(name));
-    let parts = match &arguments.part[..] {
-        [] => speculation::Part::value_variants(),
-        parts => parts,
-    };
-    parts.iter().try_for_each(|&part| bench.report(part))
+    (arguments.parts()?.into_iter()).try_for_each(|part| bench.report(part))
+}
+
+fn bench_vliw(arguments: &Arguments, folder: &Path) -> Result<()> {
+    let programs = arguments.benchmarks(|| Benchmark::in_folder(&suite_path("dsp")))?;
+    let level = arguments.level.map(|it| it.to_string());
+    let flags = Vec::from_iter(level.into_iter().chain(arguments.flags.clone()));
+    vliw::report(&programs, &arguments.parts()?, &flags, folder)
 }
 
 fn bench(arguments: Arguments) -> Result<()> {
     let benchmarks = match arguments.area {
-        Some(Area::Speculation) => Vec::new(),
-        _ => arguments.benchmarks()?,
+        Some(Area::Speculation | Area::Vliw) => Vec::new(),
+        _ => arguments.benchmarks(Benchmark::all)?,
     };
     let scratch = tempfile::tempdir()?;
     let folder = arguments.keep.as_deref().unwrap_or(scratch.path());
@@ -117,11 +138,12 @@ fn bench(arguments: Arguments) -> Result<()> {
                 }
             }
             Area::CompileTime => compile_time::report(folder)?,
-            // Programs that were chosen for the other areas are not for this machine.
-            Area::Speculation
+            // Programs that were chosen for the other areas are not for these.
+            Area::Speculation | Area::Vliw
                 if arguments.area.is_none()
                     && (arguments.programs.is_some() || !arguments.only.is_empty()) => {}
             Area::Speculation => bench_speculation(&arguments, level(Level::SPEED), folder)?,
+            Area::Vliw => bench_vliw(&arguments, folder)?,
         }
         println!();
     }

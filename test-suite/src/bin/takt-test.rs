@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use takt_simulator::{Detail, Input, Request, Simulator, Target};
 use takt_test_suite::case::{Options, single_path::Checker};
-use takt_test_suite::fuzz::Directive;
 use takt_test_suite::fuzz::loops::{Outcome, Trial};
+use takt_test_suite::fuzz::{Directive, vliw};
 use takt_test_suite::generator::{self, Feature, Program};
-use takt_test_suite::{compare, explain, inputs};
+use takt_test_suite::{case, compare, explain, inputs};
 
 #[derive(Parser)]
 #[command(name = "takt-test", about)]
@@ -20,6 +20,8 @@ enum Command {
     Measure(Measure),
     /// Does what a `SINGLE-PATH:` line does, and goes on after a failure
     Check(Check),
+    /// Runs the directives of a case, such as one that `fuzz` has saved
+    Run { case: PathBuf },
     /// Prints the random program of a seed
     Generate {
         seed: u64,
@@ -82,13 +84,20 @@ struct Language {
     /// Makes loops over pointers that alias, for speculation on this machine
     #[arg(long, group = "kind", conflicts_with = "without")]
     loops: bool,
+    /// Makes whole programs for a `VLIW:` line, which `fuzz` builds for random machines
+    #[arg(long, group = "kind")]
+    vliw: bool,
 }
 
 impl Language {
     fn generate(&self, seed: u64) -> Program {
-        if self.loops {
+        if self.loops || self.vliw {
+            let root = match self.loops {
+                true => generator::kernels(seed),
+                false => vliw::program(seed, &self.without),
+            };
             return Program {
-                root: generator::kernels(seed),
+                root,
                 may_overrun: false,
             };
         }
@@ -115,7 +124,7 @@ struct Fuzz {
     wcet: bool,
     #[arg(value_name = "FIRST..END", value_parser = parse_range)]
     seeds: Range<u64>,
-    /// Targets, levels and the other words of a `SINGLE-PATH:` line; with --loops, compiler flags
+    /// Targets, levels and the other words of a `SINGLE-PATH:` line; with --loops or --vliw, compiler flags
     #[arg(allow_hyphen_values = true)]
     words: Vec<String>,
 }
@@ -268,6 +277,26 @@ fn fuzz_loops(arguments: Fuzz) -> Result<()> {
     conclude(&symptoms)
 }
 
+fn fuzz_vliw(arguments: Fuzz) -> Result<()> {
+    let mut symptoms = BTreeMap::<String, u32>::new();
+    let mut passes = 0;
+    for seed in arguments.seeds {
+        let mut trial = vliw::Trial::new(seed, &arguments.language.without, &arguments.words);
+        let Some(mut failure) = trial.check().with_context(|| format!("seed {seed}"))? else {
+            passes += 1;
+            continue;
+        };
+        if arguments.reduce && !symptoms.contains_key(&failure.symptom) {
+            trial.reduce(&mut failure);
+        }
+        let path = trial.save(&failure, &arguments.save, &format!("{seed}-vliw"))?;
+        println!("{}: {}", path.display(), failure.symptom);
+        *symptoms.entry(failure.symptom).or_default() += 1;
+    }
+    println!("{passes} programs passed");
+    conclude(&symptoms)
+}
+
 fn conclude(symptoms: &BTreeMap<String, u32>) -> Result<()> {
     for (symptom, count) in symptoms {
         println!("{count:5} {symptom}");
@@ -280,11 +309,13 @@ fn main() -> ExitCode {
     takt_test_suite::exit_status(match Command::parse() {
         Command::Measure(arguments) => measure(arguments),
         Command::Check(arguments) => check(arguments),
+        Command::Run { case } => case::run(&case),
         Command::Generate { seed, language } => {
             print!("{}", language.generate(seed).root);
             Ok(())
         }
         Command::Fuzz(arguments) if arguments.language.loops => fuzz_loops(arguments),
+        Command::Fuzz(arguments) if arguments.language.vliw => fuzz_vliw(arguments),
         Command::Fuzz(arguments) => fuzz(arguments),
     })
 }

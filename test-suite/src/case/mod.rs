@@ -7,6 +7,7 @@ mod shell;
 pub mod single_path;
 mod speculate;
 pub mod timed;
+mod vliw;
 pub mod wcet;
 
 pub use options::Options;
@@ -28,15 +29,17 @@ enum Keyword {
     Reject,
     Speculate,
     Timed,
+    Vliw,
     Wcet,
 }
 
-const KEYWORDS: [(&str, Keyword); 6] = [
+const KEYWORDS: [(&str, Keyword); 7] = [
     ("RUN:", Keyword::Run),
     ("SINGLE-PATH:", Keyword::SinglePath),
     ("REJECT:", Keyword::Reject),
     ("SPECULATE:", Keyword::Speculate),
     ("TIMED:", Keyword::Timed),
+    ("VLIW:", Keyword::Vliw),
     ("WCET:", Keyword::Wcet),
 ];
 
@@ -83,6 +86,7 @@ pub fn run(path: &Path) -> Result<()> {
             Keyword::Speculate => speculate::check(&path, &source, words, scratch.path()),
             Keyword::Timed => Options::parse(&path, words)
                 .and_then(|options| timed::check(&options, scratch.path())),
+            Keyword::Vliw => vliw::check(&path, words, scratch.path()),
             Keyword::Wcet => words
                 .next()
                 .ok_or_else(|| anyhow!("name the function to measure"))

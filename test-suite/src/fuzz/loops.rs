@@ -2,16 +2,16 @@
 
 use crate::generator::Node;
 use crate::hosted::{self, Profile, Settings};
-use crate::tools;
+use crate::tools::{self, difference, limited};
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
 /// A fault may need luck, so a smaller program gets this many chances to show it.
 const REDUCING_ROUNDS: usize = 3;
+const CPU_SECONDS: u32 = 20;
 
 /// How one program is built and run.
 pub struct Trial {
@@ -59,12 +59,12 @@ impl Trial {
             ["loops.c", "loops", "profile.json"].map(|name| folder.path().join(name));
         std::fs::write(&source, program.to_string())?;
         let build = |compiler: Command| {
-            let mut compiler = limited(compiler.get_program(), compiler.get_args());
+            let mut compiler = limited(&compiler, CPU_SECONDS);
             compiler.args(&self.flags).arg(&source);
             tools::run(compiler.args(["-w", "-lm", "-o"]).arg(&executable))
         };
         build(hosted::clang(&source))?;
-        let expected = tools::run(&mut limited(executable.as_os_str(), []))?;
+        let expected = tools::run(&mut limited(&Command::new(&executable), CPU_SECONDS))?;
 
         let failed = |symptom: &str, explanation, run| {
             Ok(Outcome::Failed(Failure {
@@ -84,8 +84,9 @@ impl Trial {
                 // A profile changes which instances reach the runtime.
                 profile: (run == self.runs[0]).then_some(&profile),
             };
-            let output =
-                tools::output_of(settings.apply(&mut limited(executable.as_os_str(), [])))?;
+            let output = tools::output_of(
+                settings.apply(&mut limited(&Command::new(&executable), CPU_SECONDS)),
+            )?;
             let printed = String::from_utf8_lossy(&output.stdout);
             if !output.status.success() {
                 let complaint = String::from_utf8_lossy(&output.stderr).into_owned();
@@ -124,10 +125,7 @@ impl Trial {
     /// Writes the program as a case that fails in this way.
     pub fn save(&self, program: &Node, failure: &Failure, path: &Path) -> Result<()> {
         let (flags, (policy, threads)) = (self.flags.join(" "), failure.run);
-        let notes = [&*failure.symptom]
-            .into_iter()
-            .chain(failure.explanation.lines());
-        let notes = String::from_iter(notes.map(|line| format!("// {line}\n")));
+        let notes = super::as_comment(&format!("{}\n{}", failure.symptom, failure.explanation));
         let case = format!(
             "// RUN: clang {flags} -w %s -lm -o plain && ./plain >expected\n\
              // RUN: takt-cc -ftakt-speculate {flags} -w %s -lm -o %t\n\
@@ -135,27 +133,5 @@ impl Trial {
              //\n{notes}\n{program}"
         );
         std::fs::write(path, case).with_context(|| format!("cannot write {}", path.display()))
-    }
-}
-
-/// A compiler or a program that runs away fails, and leaves the machine to others.
-fn limited<'a>(program: &OsStr, arguments: impl IntoIterator<Item = &'a OsStr>) -> Command {
-    let mut command = Command::new("timeout");
-    command.args([
-        "--signal=KILL",
-        "120",
-        "prlimit",
-        "--cpu=20",
-        "--data=2000000000",
-    ]);
-    command.arg(program).args(arguments);
-    command
-}
-
-fn difference(expected: &str, printed: &str) -> String {
-    let mut pairs = expected.lines().zip(printed.lines());
-    match pairs.find(|(expected, printed)| expected != printed) {
-        Some((expected, printed)) => format!("clang: {expected}\nTakt:  {printed}"),
-        None => "one output ends early".into(),
     }
 }

@@ -1,6 +1,7 @@
 //! Checks generated programs as a directive checks a case, and shrinks the ones that fail.
 
 pub mod loops;
+pub mod vliw;
 
 use crate::build::{Build, Compiler};
 use crate::case::single_path::Checker;
@@ -120,20 +121,8 @@ impl Failure {
         self.explanation.contains("missing: this access is due")
     }
 
-    /// The message without its numbers and names, which change as a program shrinks.
     pub fn symptom(&self) -> String {
-        let mut lines = self.explanation.lines();
-        let error = lines.clone().find_map(|line| line.split_once("error: "));
-        let message = error.map(|(_, message)| message).or_else(|| {
-            lines.find(|line| {
-                !line.is_empty() && !line.starts_with(['$', '-']) && !line.starts_with("and -")
-            })
-        });
-        let is_prose = |word: &&str| {
-            word.chars().all(char::is_alphabetic) && !word.chars().all(|c| c.is_ascii_hexdigit())
-        };
-        let words = message.unwrap_or_default().split_whitespace();
-        Vec::from_iter(words.filter(is_prose)).join(" ")
+        symptom_in(&self.explanation)
     }
 
     /// Takes statements out of the program while it fails in the same way.
@@ -156,7 +145,6 @@ impl Failure {
 
     /// Writes the program as a case that fails in this way.
     pub fn save(&self, program: &Program, path: &Path) -> Result<()> {
-        let explanation = self.explanation.lines().map(|line| format!("// {line}\n"));
         let function = self.directive.function(self.build.compiler);
         let head = match self.directive {
             Directive::SinglePath => format!("SINGLE-PATH: {function}"),
@@ -166,9 +154,29 @@ impl Failure {
         let case = format!(
             "// {head} {}\n//\n{}\n{}",
             self.words.join(" "),
-            explanation.collect::<String>(),
+            as_comment(&self.explanation),
             text(program, &self.words)
         );
         Ok(std::fs::write(path, case)?)
     }
+}
+
+/// The message without its numbers and names, which change as a program shrinks.
+fn symptom_in(explanation: &str) -> String {
+    let mut lines = explanation.lines();
+    let error = lines.clone().find_map(|line| line.split_once("error: "));
+    let message = error.map(|(_, message)| message).or_else(|| {
+        lines.find(|line| {
+            !line.is_empty() && !line.starts_with(['$', '-']) && !line.starts_with("and -")
+        })
+    });
+    let is_prose = |word: &&str| {
+        word.chars().all(char::is_alphabetic) && !word.chars().all(|c| c.is_ascii_hexdigit())
+    };
+    let words = message.unwrap_or_default().split_whitespace();
+    Vec::from_iter(words.filter(is_prose)).join(" ")
+}
+
+fn as_comment(text: &str) -> String {
+    String::from_iter(text.lines().map(|line| format!("// {line}\n")))
 }

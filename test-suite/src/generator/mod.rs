@@ -10,7 +10,10 @@
 mod expression;
 mod kernels;
 mod loops;
+mod machine;
+mod pipelines;
 mod program;
+mod standalone;
 mod statement;
 mod threads;
 mod timed;
@@ -18,6 +21,9 @@ mod tree;
 mod types;
 
 pub use kernels::{KERNELS, kernels};
+pub use machine::machine;
+pub use pipelines::pipelines;
+pub use standalone::standalone;
 pub use threads::threads;
 pub use timed::timed;
 pub use tree::Node;

@@ -16,6 +16,10 @@ impl<T: Into<String>> From<T> for Node {
     }
 }
 
+pub fn block(head: impl Into<String>, body: Vec<Node>, tail: &str) -> Node {
+    Node::Statement([vec![Node::Line(head.into())], body, vec![tail.into()]].concat())
+}
+
 impl Node {
     pub fn simple(line: impl Into<String>) -> Self {
         Node::Statement(vec![line.into().into()])

@@ -5,7 +5,7 @@ mod peers;
 mod policies;
 mod race;
 
-use super::Benchmark;
+use super::{Benchmark, print_row};
 use crate::build::Level;
 use crate::tools::{self, suite_path};
 use anyhow::Result;
@@ -127,11 +127,6 @@ impl<'a> Bench<'a> {
         }
         Ok(())
     }
-}
-
-fn print_row(name: &str, cells: impl IntoIterator<Item = impl std::fmt::Display>) {
-    let cells = cells.into_iter().map(|cell| format!("{cell:>13}"));
-    println!("{name:20}{}", String::from_iter(cells));
 }
 
 fn cores() -> usize {

@@ -10,6 +10,7 @@ mod statement;
 mod value;
 
 use super::Node;
+use super::tree::block;
 use fastrand::Rng;
 
 pub const KERNELS: usize = 6;
@@ -95,10 +96,6 @@ pub fn kernels(seed: u64) -> Node {
     // With `main` first, reduction takes a kernel's calls away and then the whole kernel.
     let main = [vec!["int main(void) {".into()], calls, vec!["}".into()]].concat();
     Node::Statement([vec![SUPPORT.into()], declarations, main, definitions].concat())
-}
-
-fn block(head: impl Into<String>, body: Vec<Node>, tail: &str) -> Node {
-    Node::Statement([vec![Node::Line(head.into())], body, vec![tail.into()]].concat())
 }
 
 impl<'a> Kernel<'a> {
