@@ -17,7 +17,10 @@ mod linker_arguments;
 pub mod partition;
 pub mod promises;
 mod response_file;
+pub mod sim;
 mod speculation;
+pub mod sweep;
+mod table;
 mod tool;
 pub mod wcet;
 

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use takt_cc::bundle::Bundle;
-use takt_cc::{Error, Result, deadlines, doctor, partition, promises, wcet};
+use takt_cc::{Error, Result, deadlines, doctor, partition, promises, sim, sweep, wcet};
 
 /// Checks the timing guarantees of programs built with takt-cc
 #[derive(Parser)]
@@ -36,6 +36,16 @@ enum Command {
         after_help = "Exit status: 0 explored, 1 the build fails, 2 wrong usage or no TAKT_INTEGRATE"
     )]
     Partition(partition::Arguments),
+    /// Run a VLIW program, and check that its machine could
+    #[command(
+        after_help = "Exit status: 0 it ran to its exit, 1 a violation, fault or limit, 2 wrong usage or unreadable input"
+    )]
+    Sim(sim::Arguments),
+    /// Build and run a program on several VLIW machines, and compare their cycles
+    #[command(
+        after_help = "Exit status: 0 all agree, 1 a build or a run fails or differs, 2 wrong usage or an unreadable machine"
+    )]
+    Sweep(sweep::Arguments),
     /// Print a path that plain clang needs to use Takt
     Config(Config),
     /// Say what is missing and how to install it
@@ -66,6 +76,8 @@ fn main() -> ExitCode {
         } => verify(&elf, function.as_deref(), &setting),
         Command::Wcet(arguments) => time(&arguments),
         Command::Partition(arguments) => explore(&arguments),
+        Command::Sim(arguments) => arguments.simulate().and_then(show),
+        Command::Sweep(arguments) => arguments.sweep().and_then(show),
         Command::Config(wanted) => config(&wanted),
         Command::Doctor => doctor::run(),
     };
@@ -113,6 +125,19 @@ fn explore(arguments: &partition::Arguments) -> Result<()> {
     exploration.outcome
 }
 
+fn show(printout: sim::Printout) -> Result<()> {
+    print(&printout.output)?;
+    let is_line_open = printout.output.last().is_some_and(|&it| it != b'\n');
+    let more_follows = !printout.report.is_empty() || printout.outcome.is_err();
+    let gap = if is_line_open && more_follows {
+        "\n"
+    } else {
+        ""
+    };
+    let _ = write!(io::stderr(), "{gap}{}", printout.report);
+    printout.outcome
+}
+
 fn config(wanted: &Config) -> Result<()> {
     let bundle = Bundle::locate()?;
     let path = if wanted.plugin {
@@ -125,9 +150,14 @@ fn config(wanted: &Config) -> Result<()> {
     print_line(path.as_os_str().as_bytes())
 }
 
-/// A reader that has seen enough, such as `head`, does not change the exit status.
 fn print_line(line: &[u8]) -> Result<()> {
-    match io::stdout().write_all(&[line, b"\n"].concat()) {
+    print(&[line, b"\n"].concat())
+}
+
+/// A reader that has seen enough, such as `head`, does not change the exit status.
+fn print(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::unwritable(Path::new("standard output"), cause))
         }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use takt_record::partition::{Class, Event, Partition, Slowdown};
 
 use crate::invocation::PARTITION_FLAG;
+use crate::table::table;
 
 const BEST_SHOWN: usize = 5;
 
@@ -191,21 +192,4 @@ fn flag(partition: Partition) -> String {
 
 fn percent(fraction: Option<f64>) -> String {
     fraction.map_or("-".to_owned(), |it| format!("{:.2}%", 100.0 * it))
-}
-
-/// After an empty line. The columns of `numbers` are set flush right.
-fn table(rows: &[Vec<String>], numbers: std::ops::Range<usize>) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths = Vec::from_iter((0..rows[0].len()).filter_map(width));
-    let mut text = "\n".to_owned();
-    for row in rows {
-        let cells = row.iter().zip(&widths).enumerate();
-        let cells = cells.map(|(column, (cell, &width))| match numbers.contains(&column) {
-            true => format!("{cell:>width$}"),
-            false => format!("{cell:width$}"),
-        });
-        text += Vec::from_iter(cells).join("  ").trim_end();
-        text.push('\n');
-    }
-    text
 }
