@@ -50,7 +50,7 @@ impl Arguments {
     pub fn sweep(&self) -> Result<Printout> {
         self.check_words()?;
         let names = Vec::from_iter(self.machines.iter().map(|it| it.trim()));
-        let machines = Result::<Vec<_>>::from_iter(names.iter().map(|it| load_machine(it)))?;
+        let machines = load_machines(&names)?;
         let (compiler, scratch) = (compiler()?, tool::scratch_folder()?);
         let trials = in_parallel(machines.len(), |index| {
             let file = scratch.path().join(format!("{index}.vliw"));
@@ -85,6 +85,8 @@ impl Arguments {
             let word = word.to_string_lossy();
             let advice = if word.starts_with("-mmachine=") {
                 "name the machines with --machines"
+            } else if word.starts_with("--target=") && word != "--target=vliw" {
+                "a sweep builds for VLIW machines"
             } else if word == "-o" || NO_PROGRAM.contains(&&*word) {
                 "a sweep builds whole programs, and keeps no file"
             } else if index == 0 && Path::new(&*word).ends_with("takt-cc") {
@@ -122,6 +124,25 @@ impl Arguments {
             simulation,
         }
     }
+}
+
+/// Variants of one file often keep its `name`, so those go by their files.
+fn load_machines(names: &[&str]) -> Result<Vec<Machine>> {
+    if names.contains(&"") {
+        return Err(Error::Usage(
+            "--machines has an empty name; remove the extra comma".to_owned(),
+        ));
+    }
+    let machines = Result::<Vec<_>>::from_iter(names.iter().map(|it| load_machine(it)))?;
+    let distinct = machines.iter().zip(names).map(|(machine, &given)| {
+        let namesakes = machines.iter().filter(|it| it.name == machine.name).count();
+        let name = if namesakes > 1 { given } else { &machine.name };
+        Machine {
+            name: name.to_owned(),
+            ..machine.clone()
+        }
+    });
+    Ok(distinct.collect())
 }
 
 /// The one that was installed with this program.
