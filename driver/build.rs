@@ -40,7 +40,9 @@ fn main() -> Result<()> {
     let header = read_watched(Path::new("runtime/include/takt.h"))?;
 
     let mut hasher = DefaultHasher::new();
-    (&plugin, &header).hash(&mut hasher);
+    let vliw_headers = vliw_headers()?;
+    (&plugin, &header, &vliw_headers).hash(&mut hasher);
+    fs::write(out.join("vliw_headers.rs"), vliw_headers)?;
     for processor in RUNTIME_PROCESSORS {
         let triple = format!("{processor}-unknown-linux-gnu");
         let runtime = match makes_programs && has_rust_for(&triple)? {
@@ -59,6 +61,21 @@ fn main() -> Result<()> {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// A Rust slice of each one's name in the bundle, and its content.
+fn vliw_headers() -> Result<String> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(watch(Path::new("runtime/vliw/include")))? {
+        let entry = entry?;
+        let name = format!("include/vliw/{}", entry.file_name().display());
+        entries.push(format!(
+            "({name:?}, {:?}.as_bytes())",
+            fs::read_to_string(entry.path())?
+        ));
+    }
+    entries.sort();
+    Ok(format!("&[{}]", entries.join(",\n")))
 }
 
 fn watch(path: &Path) -> PathBuf {

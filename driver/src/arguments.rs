@@ -114,6 +114,8 @@ pub enum Role {
     DryRun,
     Target,
     Device,
+    /// A VLIW machine.
+    Machine,
     /// Chooses the 16-, 32- or 64-bit variant of the target.
     Width,
     Optimisation,
@@ -169,6 +171,7 @@ impl Grammar for Role {
         (Self::Target, Shape::Joined, &["--target="]),
         (Self::Target, Shape::Separate, &["-target"]),
         (Self::Device, Shape::Joined, &["-mmcu="]),
+        (Self::Machine, Shape::Joined, &["-mmachine="]),
         (Self::Width, Shape::Alone, &["-m16", "-m32", "-mx32", "-m64"]),
         (Self::Optimisation, Shape::Joined, &["-O"]),
         (Self::Lto, Shape::Alone, &["-flto"]),

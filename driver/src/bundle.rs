@@ -43,23 +43,41 @@ static RUNTIMES: [File; 2] = [
     ),
 ];
 
+/// Those of the C library of VLIW machines.
+static VLIW_HEADERS: &[File] = include!(concat!(env!("OUT_DIR"), "/vliw_headers.rs"));
+
 fn built_runtimes() -> impl Iterator<Item = &'static File> {
     RUNTIMES.iter().filter(|(_, content)| !content.is_empty())
 }
 
 pub struct Bundle {
     folder: PathBuf,
+    /// What it must hold besides the files that every target needs.
+    extra: &'static [File],
 }
 
 impl Bundle {
     pub fn locate() -> Result<Self> {
-        if let Some(bundle) = installed().filter(Self::is_whole) {
+        Self::locate_with(VLIW_HEADERS)
+    }
+
+    /// It has fewer files to check.
+    pub(crate) fn locate_without_vliw() -> Result<Self> {
+        Self::locate_with(&[])
+    }
+
+    fn locate_with(extra: &'static [File]) -> Result<Self> {
+        let under = |root: PathBuf| Self::under(&root, extra);
+        if let Some(bundle) = installed().map(under).filter(Self::is_whole) {
             return Ok(bundle);
         }
-        if let Some(bundle) = user_cache().filter(|bundle| bundle.unpack().is_ok()) {
+        if let Some(bundle) = user_cache()
+            .map(under)
+            .filter(|bundle| bundle.unpack().is_ok())
+        {
             return Ok(bundle);
         }
-        temporary_cache().map_err(|cause| {
+        temporary_cache(extra).map_err(|cause| {
             Error::Failed(format!(
                 "cannot unpack the plugin into the home folder or {}: {cause}; \
                  set XDG_CACHE_HOME to a folder that you can write",
@@ -93,14 +111,15 @@ impl Bundle {
         Ok(self.folder.join(found.ok_or_else(missing)?.0))
     }
 
-    fn under(root: &Path) -> Self {
+    fn under(root: &Path, extra: &'static [File]) -> Self {
         Self {
             folder: root.join("takt").join(KEY),
+            extra,
         }
     }
 
     fn lacking(&self) -> impl Iterator<Item = (PathBuf, &'static [u8])> {
-        let files = FILES.iter().chain(built_runtimes());
+        let files = FILES.iter().chain(built_runtimes()).chain(self.extra);
         files
             .map(|&(name, content)| (self.folder.join(name), content))
             .filter(|(path, content)| {
@@ -126,19 +145,18 @@ impl Bundle {
     }
 }
 
-fn installed() -> Option<Bundle> {
+fn installed() -> Option<PathBuf> {
     let program = env::current_exe().ok()?;
-    Some(Bundle::under(&program.parent()?.parent()?.join("lib")))
+    Some(program.parent()?.parent()?.join("lib"))
 }
 
-fn user_cache() -> Option<Bundle> {
+fn user_cache() -> Option<PathBuf> {
     let absolute = |name| Some(PathBuf::from(env::var_os(name)?)).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
-    Some(Bundle::under(&cache))
+    absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
 }
 
 /// Code gets loaded from here, so nobody else may be able to write to it.
-fn temporary_cache() -> io::Result<Bundle> {
+fn temporary_cache(extra: &'static [File]) -> io::Result<Bundle> {
     let user = rustix::process::geteuid().as_raw();
     let root = path::absolute(env::temp_dir())?.join(format!("takt-cache-{user}"));
     DirBuilder::new()
@@ -150,7 +168,7 @@ fn temporary_cache() -> io::Result<Bundle> {
         let cause = format!("others can write to {}", root.display());
         return Err(io::Error::other(cause));
     }
-    let bundle = Bundle::under(&root);
+    let bundle = Bundle::under(&root, extra);
     bundle.unpack()?;
     Ok(bundle)
 }

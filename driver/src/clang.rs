@@ -3,10 +3,10 @@
 use std::ffi::{OsStr, OsString};
 
 use crate::arguments::Role;
-use crate::avr;
 use crate::bundle::Bundle;
 use crate::invocation::{Invocation, SINGLE_PATH_OPTION, Target};
 use crate::tool::{CLANG, Command, Echo, joined};
+use crate::{avr, vliw};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -36,14 +36,22 @@ impl Clang {
             flags.extend(for_compiler("-mllvm", option.clone()));
         }
         flags.extend(record_names(invocation).into_iter().flatten());
-        if invocation.target() == Target::Avr {
-            flags.extend(avr::compiler_flags(invocation));
+        match invocation.target() {
+            Target::Avr => flags.extend(avr::compiler_flags(invocation)),
+            Target::Vliw => flags.extend(vliw::compiler_flags(invocation, bundle)),
+            Target::Host | Target::Cross => {}
         }
         flags.push("--end-no-unused-arguments".into());
         // ThinLTO saves nothing on a program as small as AVR's, so its links run only full LTO.
         let avr_lto = invocation.target() == Target::Avr && invocation.uses_lto();
         let last_flag = avr_lto.then_some("-flto=full");
         Self { flags, last_flag }
+    }
+
+    /// Adds flags that the user's can override.
+    pub fn with(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.flags.extend(flags.into_iter().map(Into::into));
+        self
     }
 
     pub fn command(&self, user: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
@@ -53,7 +61,7 @@ impl Clang {
     }
 }
 
-fn for_compiler(flag: &str, value: OsString) -> [OsString; 4] {
+pub fn for_compiler(flag: &str, value: OsString) -> [OsString; 4] {
     ["-Xclang".into(), flag.into(), "-Xclang".into(), value]
 }
 

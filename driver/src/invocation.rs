@@ -10,7 +10,7 @@ use takt_record::partition::Partition;
 use crate::arguments::{self, Argument, Role};
 use crate::tool::{Echo, joined};
 use crate::wcet::Setting;
-use crate::{Error, Result, response_file, speculation};
+use crate::{Error, Result, response_file, speculation, vliw};
 
 pub const SINGLE_PATH_OPTION: &str = "-takt-single-path=";
 pub const PARTITION_FLAG: &str = "-ftakt-partition=";
@@ -27,6 +27,7 @@ const HEADER_EXTENSIONS: &[&str] = &["h", "H", "hh", "hpp", "hxx"];
 pub enum Target {
     Host,
     Avr,
+    Vliw,
     /// A processor that the system's linker may not know.
     Cross,
 }
@@ -50,6 +51,7 @@ impl Invocation {
         let mut setting = Vec::new();
         let mut language = None;
         let mut speculates = false;
+        let mut for_vliw = None;
         for mut argument in arguments::split(words)? {
             match argument.role {
                 Role::Language => language = Some(argument.value.clone()),
@@ -64,12 +66,27 @@ impl Invocation {
                     speculates = argument.role == Role::Speculate;
                     continue;
                 }
+                Role::UnknownTakt => {
+                    if let Some(option) = vliw::plugin_option(&argument.words[0])? {
+                        invocation.plugin_options.push(option);
+                        for_vliw = argument.words.pop();
+                        continue;
+                    }
+                }
+                Role::Machine => for_vliw = Some(argument.words[0].clone()),
                 _ => {}
             }
             match plugin_option(&argument)? {
                 Some(option) => invocation.plugin_options.push(option),
                 None => invocation.arguments.push(argument),
             }
+        }
+        if let Some(flag) = for_vliw.filter(|_| invocation.target() != Target::Vliw) {
+            let message = format!(
+                "`{}` is for VLIW machines; add --target=vliw",
+                flag.display()
+            );
+            return Err(Error::Usage(message));
         }
         if invocation.target() == Target::Avr {
             for fixed in (invocation.arguments).extract_if(.., |it| it.role == Role::Fixed) {
@@ -92,11 +109,17 @@ impl Invocation {
     }
 
     pub fn words_without(&self, roles: &[Role]) -> impl Iterator<Item = &OsString> {
-        // clang refuses or ignores most of these on AVR, where the driver acts on them.
-        let own = (self.target() == Target::Avr).then_some(Role::LinkSwitch);
+        // clang refuses or ignores most of these, and the driver acts on them.
+        let own: &[Role] = match self.target() {
+            Target::Avr => &[Role::LinkSwitch],
+            Target::Vliw => &[Role::Target, Role::Machine, Role::Lto, Role::LinkSwitch],
+            Target::Host | Target::Cross => &[],
+        };
         let arguments = self.arguments.iter();
         arguments
-            .filter(move |argument| !roles.contains(&argument.role) && Some(argument.role) != own)
+            .filter(move |argument| {
+                !roles.contains(&argument.role) && !own.contains(&argument.role)
+            })
             .flat_map(|argument| &argument.words)
     }
 
@@ -129,6 +152,7 @@ impl Invocation {
             None => Target::Host,
             Some(triple) => match triple.split('-').next() {
                 Some("avr") => Target::Avr,
+                Some("vliw") => Target::Vliw,
                 Some(ARCH) => Target::Host,
                 _ => Target::Cross,
             },
@@ -213,8 +237,9 @@ fn plugin_option(argument: &Argument<Role>) -> Result<Option<OsString>> {
         Role::SinglePath | Role::UnknownTakt => Err(Error::Usage(format!(
             "cannot use `{}`; Takt's flags are -ftakt-single-path=NAME, -ftakt-check-bounds, \
              -ftakt-speculate, -ftakt-partition=PARTITION, -ftakt-wait-states=CYCLES, \
-             -ftakt-multiplier=KIND, -ftakt-core=NAME and -ftakt-facts=FILE",
-            argument.words[0].display()
+             -ftakt-multiplier=KIND, -ftakt-core=NAME and -ftakt-facts=FILE, and for VLIW machines {}",
+            argument.words[0].display(),
+            vliw::flag_names()
         ))),
         Role::Llvm => {
             let name = value.to_str().map(|option| option.trim_start_matches('-'));

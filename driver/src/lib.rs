@@ -18,10 +18,12 @@ pub mod partition;
 pub mod promises;
 mod response_file;
 pub mod sim;
+mod sources;
 mod speculation;
 pub mod sweep;
 mod table;
 mod tool;
+mod vliw;
 pub mod wcet;
 
 use std::ffi::OsString;
@@ -31,12 +33,15 @@ pub use error::{Error, Result, exit_code};
 
 use bundle::Bundle;
 use clang::Clang;
-use invocation::Invocation;
+use invocation::{Invocation, Target};
 
 /// Does what `takt-cc` or `takt-c++` does with these arguments.
 pub fn compile(language: Language, words: impl IntoIterator<Item = OsString>) -> Result<()> {
     let invocation = Invocation::parse(words)?;
-    let bundle = Bundle::locate()?;
+    if invocation.target() == Target::Vliw {
+        return vliw::run(language, &invocation);
+    }
+    let bundle = Bundle::locate_without_vliw()?;
     let clang = Clang::new(language, &invocation, &bundle);
     if invocation.links() {
         link::run(&invocation, &clang, &bundle)

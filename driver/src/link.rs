@@ -51,7 +51,7 @@ pub fn run(invocation: &Invocation, clang: &Clang, bundle: &Bundle) -> Result<()
 
     match invocation.target() {
         Target::Avr => avr::link(&link)?,
-        Target::Host | Target::Cross => link.through_clang()?,
+        _ => link.through_clang()?,
     }
     // `-Wl,--version` succeeds and writes nothing.
     if invocation.echo() == Echo::InsteadOfRunning || !link.linked.exists() {

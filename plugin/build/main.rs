@@ -2,8 +2,10 @@
 
 mod bridge;
 mod routines;
+mod vliw;
 
 fn main() {
     bridge::build();
     routines::build();
+    vliw::build();
 }

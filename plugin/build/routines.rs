@@ -148,13 +148,13 @@ fn assembly_files() -> Vec<PathBuf> {
     files
 }
 
-fn clang() -> Command {
+pub fn clang() -> Command {
     let mut command = Command::new("clang-22");
     command.arg("-nostdlibinc");
     command
 }
 
-fn run(command: &mut Command) -> String {
+pub fn run(command: &mut Command) -> String {
     let output = command
         .output()
         .expect("clang-22 is missing: install clang-22");

@@ -11,6 +11,7 @@ pub mod single_path;
 mod speculation;
 pub mod target;
 mod timed;
+mod vliw;
 
 #[allow(unsafe_code, reason = "hosts find the plugin by this name")]
 #[unsafe(export_name = "llvmGetPassPluginInfo")]

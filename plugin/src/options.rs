@@ -6,8 +6,9 @@
 use std::sync::LazyLock;
 
 use takt_record::partition::{Malformed, Partition};
+use takt_vliw_flags::{FLAGS, Flag, YARDSTICK};
 
-use crate::bridge::command_line::{List, Switch};
+use crate::bridge::command_line::{List, Setting, Switch};
 
 struct Options {
     single_path: List,
@@ -17,6 +18,9 @@ struct Options {
     partition: List,
     explore: Switch,
     speculate: Switch,
+    machine: Setting,
+    vliw: Vec<(&'static Flag, Setting)>,
+    yardstick: Switch,
 }
 
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
@@ -43,6 +47,17 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     speculate: Switch::register(
         "takt-speculate",
         "Build every candidate loop in a sequential and a speculative version",
+    ),
+    machine: Setting::register(
+        "takt-machine",
+        "Compile the file, as a whole program, for this VLIW machine",
+    ),
+    vliw: (FLAGS.iter())
+        .map(|flag| (flag, Setting::register(flag.name, flag.help)))
+        .collect(),
+    yardstick: Switch::register(
+        YARDSTICK,
+        "Note in VLIW assembly what the exact solver finds for small blocks",
     ),
     dump: Switch::register(
         "takt-dump",
@@ -95,6 +110,28 @@ pub fn speculate() -> bool {
 
 pub fn explore() -> bool {
     OPTIONS.explore.is_on() || given_to_link("-takt-explore")
+}
+
+pub fn targets_vliw() -> bool {
+    OPTIONS.machine.is_given()
+}
+
+/// The name or file of the VLIW machine.
+pub fn machine() -> Option<String> {
+    OPTIONS.machine.value()
+}
+
+pub fn vliw() -> Result<takt_vliw::Options, String> {
+    let mut options = takt_vliw::Options {
+        compares_with_exact: OPTIONS.yardstick.is_on(),
+        ..Default::default()
+    };
+    for (flag, setting) in &OPTIONS.vliw {
+        if let Some(value) = setting.value() {
+            flag.apply("-", &value, &mut options)?;
+        }
+    }
+    Ok(options)
 }
 
 fn given_to_link(switch: &str) -> bool {

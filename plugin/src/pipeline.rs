@@ -6,7 +6,7 @@ use crate::bridge::machine::Function;
 use crate::bridge::passes::{self, Anchor, Context, Hooks, Stage};
 use crate::error::Error;
 use crate::single_path::before_link;
-use crate::{avr, facts, machine, options, single_path, speculation, timed};
+use crate::{avr, facts, machine, options, single_path, speculation, timed, vliw};
 
 /// The passes on IR. `opt -passes=NAME` runs one alone.
 const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
@@ -232,6 +232,8 @@ pub const HOOKS: Hooks = Hooks {
     allows_pass: machine::allows_pass,
     allows_before_link: before_link::allows_pass,
     at_link_start: before_link::CATCH_UP,
+    takes_over: options::targets_vliw,
+    generate_code: vliw::generate,
 };
 
 fn import<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>> {
@@ -239,6 +241,10 @@ fn import<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>>
 }
 
 fn run_on_module<'m>(stage: Stage, requested: &str, module: Module<'m>, context: Context<'m>) {
+    // That target has a pipeline of its own.
+    if options::targets_vliw() {
+        return;
+    }
     for &(at, name, pass) in MODULE_PASSES {
         let is_due = match stage {
             Stage::Named => name == requested,

@@ -7,7 +7,11 @@ use super::text::Text;
 unsafe extern "C" {
     fn takt_new_switch(name: Text<'static>, help: Text<'static>) -> *const c_void;
     fn takt_switch_value(switch: *const c_void) -> bool;
-    fn takt_new_list(name: Text<'static>, help: Text<'static>) -> *const c_void;
+    fn takt_new_list(
+        name: Text<'static>,
+        help: Text<'static>,
+        splits_at_commas: bool,
+    ) -> *const c_void;
     fn takt_list_length(list: *const c_void) -> usize;
     fn takt_list_item(list: *const c_void, index: usize) -> Text<'static>;
     fn takt_set_llvm_option(name: Text, value: Text) -> bool;
@@ -43,7 +47,7 @@ pub struct List(Registered);
 impl List {
     pub fn register(name: &'static str, help: &'static str) -> Self {
         Self(Registered(unsafe {
-            takt_new_list(name.into(), help.into())
+            takt_new_list(name.into(), help.into(), true)
         }))
     }
 
@@ -51,6 +55,25 @@ impl List {
         (0..unsafe { takt_list_length(self.0.0) })
             .map(|index| unsafe { takt_list_item(self.0.0, index) }.lossy())
             .collect()
+    }
+}
+
+/// An option with one value. If it is repeated, the last counts.
+pub struct Setting(List);
+
+impl Setting {
+    pub fn register(name: &'static str, help: &'static str) -> Self {
+        Self(List(Registered(unsafe {
+            takt_new_list(name.into(), help.into(), false)
+        })))
+    }
+
+    pub fn value(&self) -> Option<String> {
+        self.0.values().pop()
+    }
+
+    pub fn is_given(&self) -> bool {
+        unsafe { takt_list_length(self.0.0.0) > 0 }
     }
 }
 

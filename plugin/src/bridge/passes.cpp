@@ -38,6 +38,8 @@ struct Callbacks {
   const char *(*RunOnMachineFunction)(uint32_t Point, MachineFunction *, const TargetMachine *);
   const char *(*AllowsPass)(Text, const Function *, bool *);
   const char *(*AllowsBeforeLink)(Text, bool *);
+  const char *(*AllowsOptimisation)(bool *);
+  const char *(*GenerateCode)(Module *, raw_ostream *, bool *IsDone);
   Text AtLinkStart;
 };
 
@@ -174,7 +176,8 @@ void takt_register_passes(PassBuilder &Builder) {
   if (PassInstrumentationCallbacks *Hooks = Builder.getPassInstrumentationCallbacks())
     Hooks->registerShouldRunOptionalPassCallback([Start](StringRef Pass, Any) {
       bool Allowed = true;
-      if (*Start.BeforeLink)
+      check(Rust.AllowsOptimisation(&Allowed));
+      if (Allowed && *Start.BeforeLink)
         check(Rust.AllowsBeforeLink(text(Pass), &Allowed));
       return Allowed;
     });
@@ -202,6 +205,14 @@ void takt_register_passes(PassBuilder &Builder) {
       });
 }
 
+bool takt_generate_code(Module &M, TargetMachine &, CodeGenFileType, raw_pwrite_stream &Out) {
+  bool IsDone = false;
+  check(Rust.GenerateCode(&M, &Out, &IsDone));
+  return IsDone;
+}
+
+void takt_write(raw_ostream *Out, Text Bytes) { *Out << StringRef(Bytes); }
+
 bool takt_place_machine_point(TargetPassConfig *Config, uint32_t Point, Text Name, Text Anchor,
                               bool Before) {
   const PassInfo *Info = PassRegistry::getPassRegistry()->getPassInfo(StringRef(Anchor));
@@ -226,8 +237,11 @@ cl::opt<bool> *takt_new_switch(Text Name, Text Help) {
 
 bool takt_switch_value(cl::opt<bool> *Switch) { return *Switch; }
 
-cl::list<std::string> *takt_new_list(Text Name, Text Help) {
-  return new cl::list<std::string>(StringRef(Name), cl::desc(Help), cl::CommaSeparated);
+cl::list<std::string> *takt_new_list(Text Name, Text Help, bool SplitsAtCommas) {
+  auto *List = new cl::list<std::string>(StringRef(Name), cl::desc(Help));
+  if (SplitsAtCommas)
+    List->setMiscFlag(cl::CommaSeparated);
+  return List;
 }
 
 size_t takt_list_length(cl::list<std::string> *List) { return List->size(); }

@@ -67,7 +67,14 @@ pub struct Hooks {
     pub allows_before_link: fn(&str) -> bool,
     /// LLVM's passes that follow [`Stage::LinkStart`] when optimising, as for `opt -passes`.
     pub at_link_start: &'static str,
+    /// Whether `generate_code` takes the place of the host's optional passes and of its back end.
+    pub takes_over: fn() -> bool,
+    /// Gives the content of the output file, or reports why there is none.
+    pub generate_code: fn(Module) -> Option<String>,
 }
+
+type BeforeCodeGeneration =
+    unsafe extern "C" fn(*mut c_void, *mut c_void, i32, *mut c_void) -> bool;
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
@@ -76,7 +83,7 @@ pub struct PluginInfo {
     name: *const c_char,
     version: *const c_char,
     register_passes: unsafe extern "C" fn(*mut c_void),
-    before_code_generation: *const c_void,
+    before_code_generation: BeforeCodeGeneration,
 }
 
 #[repr(C)]
@@ -100,12 +107,21 @@ struct Callbacks {
         unsafe extern "C" fn(u32, machine::RawFunction, LLVMTargetMachineRef) -> Panic,
     allows_pass: unsafe extern "C" fn(Text, LLVMValueRef, &mut bool) -> Panic,
     allows_before_link: extern "C" fn(Text, &mut bool) -> Panic,
+    allows_optimisation: extern "C" fn(&mut bool) -> Panic,
+    generate_code: unsafe extern "C" fn(LLVMModuleRef, *mut c_void, &mut bool) -> Panic,
     at_link_start: Text<'static>,
 }
 
 unsafe extern "C" {
     fn takt_install(callbacks: Callbacks);
     fn takt_register_passes(builder: *mut c_void);
+    fn takt_generate_code(
+        module: *mut c_void,
+        machine: *mut c_void,
+        file_type: i32,
+        out: *mut c_void,
+    ) -> bool;
+    fn takt_write(out: *mut c_void, bytes: Text);
     fn takt_place_machine_point(
         config: *mut c_void,
         point: u32,
@@ -136,6 +152,8 @@ pub fn install(hooks: Hooks) -> PluginInfo {
             run_on_machine_function,
             allows_pass,
             allows_before_link,
+            allows_optimisation,
+            generate_code,
             at_link_start: hooks.at_link_start.into(),
         };
         unsafe { takt_install(callbacks) };
@@ -145,7 +163,7 @@ pub fn install(hooks: Hooks) -> PluginInfo {
         name: c"takt".as_ptr(),
         version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
         register_passes: takt_register_passes,
-        before_code_generation: std::ptr::null(),
+        before_code_generation: takt_generate_code,
     }
 }
 
@@ -219,4 +237,22 @@ unsafe extern "C" fn allows_pass(pass: Text, function: LLVMValueRef, answer: &mu
 
 extern "C" fn allows_before_link(pass: Text, answer: &mut bool) -> Panic {
     guarded(|hooks| *answer = (hooks.allows_before_link)(pass.name()))
+}
+
+extern "C" fn allows_optimisation(answer: &mut bool) -> Panic {
+    guarded(|hooks| *answer = !(hooks.takes_over)())
+}
+
+unsafe extern "C" fn generate_code(
+    module: LLVMModuleRef,
+    out: *mut c_void,
+    is_done: &mut bool,
+) -> Panic {
+    let module = unsafe { Module::wrap(module) };
+    guarded(|hooks| {
+        *is_done = (hooks.takes_over)();
+        if *is_done && let Some(code) = (hooks.generate_code)(module) {
+            unsafe { takt_write(out, code.as_str().into()) }
+        }
+    })
 }

@@ -56,6 +56,7 @@ pub fn import<'m>(
     timed::import(module, &annotations, before_lto);
     if !before_lto
         && !speculates
+        && !options::targets_vliw()
         && !has_flow_facts(module)
         && !timed::has_marks(module)
         && !module.functions().into_iter().any(is_single_path)

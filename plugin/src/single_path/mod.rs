@@ -51,6 +51,7 @@ use linearise::Guards;
 use normal_form::Body;
 use operations::RoutineCosts;
 pub use operations::routine_cycles;
+pub use operations::{Int, Signedness, by_formula, checked, funnel_by_any};
 pub use operations::{expand_memory, lower_blocks, lower_integers};
 use optimise::Optimiser;
 use recursion::Recursion;

@@ -19,7 +19,7 @@ pub fn number_labels<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error
     Ok(())
 }
 
-fn replace_all(function: Function) {
+pub fn replace_all(function: Function) {
     // Clang adds a jump that nothing reaches to a function that only passes a label on, as to
     // assembly. That label must keep its address.
     let is_reached = |block: Block| block == function.entry() || !block.predecessors().is_empty();

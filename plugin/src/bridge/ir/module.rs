@@ -196,7 +196,7 @@ impl<'m> Module<'m> {
         unsafe { LLVMCreateEnumAttribute(self.context(), function::kind(name), 0) }
     }
 
-    fn layout(self) -> LLVMTargetDataRef {
+    pub(super) fn layout(self) -> LLVMTargetDataRef {
         unsafe { LLVMGetModuleDataLayout(self.0) }
     }
 }

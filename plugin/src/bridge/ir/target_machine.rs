@@ -1,12 +1,14 @@
 //! The back end that a module is compiled for, and LLVM's own passes.
 
-use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use std::ffi::c_char;
+
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::target_machine::{
     LLVMGetTargetMachineCPU, LLVMGetTargetMachineFeatureString, LLVMTargetMachineRef,
 };
 use llvm_sys::transforms::pass_builder::*;
 
-use super::{Function, c_string, ffi, handle, take_message};
+use super::{Function, Module, c_string, ffi, handle, take_message};
 
 handle!(TargetMachine, LLVMTargetMachineRef);
 
@@ -39,17 +41,31 @@ impl Function<'_> {
     }
 
     fn run_passes_for(self, machine: LLVMTargetMachineRef, passes: &str) {
-        unsafe {
-            let options = LLVMCreatePassBuilderOptions();
-            let error =
-                LLVMRunPassesOnFunction(self.raw(), c_string(passes).as_ptr(), machine, options);
-            LLVMDisposePassBuilderOptions(options);
-            if !error.is_null() {
-                let raw = LLVMGetErrorMessage(error);
-                let message = std::ffi::CStr::from_ptr(raw).to_string_lossy().into_owned();
-                LLVMDisposeErrorMessage(raw);
-                panic!("LLVM rejects the pipeline `{passes}`: {message}");
-            }
+        run(passes, |passes, options| unsafe {
+            LLVMRunPassesOnFunction(self.raw(), passes, machine, options)
+        });
+    }
+}
+
+impl Module<'_> {
+    /// Runs module passes, written as for `opt -passes`, with the costs of no particular target.
+    pub fn run_passes(self, passes: &str) {
+        run(passes, |passes, options| unsafe {
+            LLVMRunPasses(self.raw(), passes, std::ptr::null_mut(), options)
+        });
+    }
+}
+
+fn run(passes: &str, start: impl FnOnce(*const c_char, LLVMPassBuilderOptionsRef) -> LLVMErrorRef) {
+    unsafe {
+        let options = LLVMCreatePassBuilderOptions();
+        let error = start(c_string(passes).as_ptr(), options);
+        LLVMDisposePassBuilderOptions(options);
+        if !error.is_null() {
+            let raw = LLVMGetErrorMessage(error);
+            let message = std::ffi::CStr::from_ptr(raw).to_string_lossy().into_owned();
+            LLVMDisposeErrorMessage(raw);
+            panic!("LLVM rejects the pipeline `{passes}`: {message}");
         }
     }
 }

@@ -112,6 +112,15 @@ impl<'m> Type<'m> {
         unsafe { Self::wrap(LLVMGetReturnType(self.0)) }
     }
 
+    /// What a function of this type takes.
+    pub fn parameters(self) -> Vec<Self> {
+        unsafe {
+            let mut types = vec![std::ptr::null_mut(); LLVMCountParamTypes(self.0) as usize];
+            LLVMGetParamTypes(self.0, types.as_mut_ptr());
+            types.into_iter().map(|it| Self::wrap(it)).collect()
+        }
+    }
+
     pub fn is_variadic(self) -> bool {
         unsafe { LLVMIsFunctionVarArg(self.0) != 0 }
     }

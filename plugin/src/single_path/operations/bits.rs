@@ -96,11 +96,21 @@ pub(super) fn lower_funnel<'a>(site: &'a Site<'a>, direction: Opcode) -> Option<
     if is_native || amount.value().is_constant() {
         return None;
     }
-    let amount = match u128::from(bits) {
+    Some(funnel_by_any(direction, high, low, amount))
+}
+
+/// The amount counts modulo the width.
+pub fn funnel_by_any<'a>(
+    direction: Opcode,
+    high: Int<'a>,
+    low: Int<'a>,
+    amount: Int<'a>,
+) -> Int<'a> {
+    let amount = match u128::from(high.bits()) {
         bits if bits.is_power_of_two() => amount & (bits - 1),
         bits => amount.binary(Opcode::URem, bits),
     };
-    Some(funnel(direction, high, low, amount))
+    funnel(direction, high, low, amount)
 }
 
 /// The opposite shift is made in two steps, so that neither reaches the width when `amount` is zero.

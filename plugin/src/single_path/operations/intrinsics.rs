@@ -34,19 +34,37 @@ pub(super) fn lower<'a>(site: &'a Site<'a>) -> Rewrite<'a> {
 }
 
 fn lower_integer<'a>(site: &'a Site<'a>, name: &str) -> Option<Int<'a>> {
-    let operands = || (site.operand(0), site.operand(1));
+    match name {
+        "fshl" => bits::lower_funnel(site, Opcode::Shl),
+        "fshr" => bits::lower_funnel(site, Opcode::LShr),
+        "ctpop" => bits::lower_count(site, Count::Ones),
+        "ctlz" => bits::lower_count(site, Count::LeadingZeros),
+        "cttz" => bits::lower_count(site, Count::TrailingZeros),
+        _ => by_formula(name, site.instruction.ty().bits()?, |index| {
+            site.operand(index)
+        }),
+    }
+}
+
+/// Those that are the same on every target. The result has `bits` bits.
+pub fn by_formula<'a>(
+    name: &str,
+    bits: u32,
+    operand: impl Fn(usize) -> Int<'a>,
+) -> Option<Int<'a>> {
+    let operands = || (operand(0), operand(1));
     let first_if = |predicate| {
         let (a, b) = operands();
         Some(a.compare(predicate, b).choose(a, b))
     };
     let three_way = |greater, less| {
-        let ((a, b), bits) = (operands(), site.instruction.ty().bits()?);
+        let (a, b) = operands();
         Some(a.compare(greater, b).resize(bits) - a.compare(less, b).resize(bits))
     };
     match name {
         "umin" => first_if(Predicate::Ult),
         "umax" if operands().1.as_constant() == Some(1) => {
-            let x = site.operand(0);
+            let x = operand(0);
             Some(x + x.is_zero().resize(x.bits()))
         }
         "umax" => first_if(Predicate::Ugt),
@@ -55,7 +73,7 @@ fn lower_integer<'a>(site: &'a Site<'a>, name: &str) -> Option<Int<'a>> {
         "ucmp" => three_way(Predicate::Ugt, Predicate::Ult),
         "scmp" => three_way(Predicate::Sgt, Predicate::Slt),
         "abs" => {
-            let x = site.operand(0);
+            let x = operand(0);
             let sign = x.sign_mask();
             Some((x ^ sign) - sign)
         }
@@ -69,11 +87,6 @@ fn lower_integer<'a>(site: &'a Site<'a>, name: &str) -> Option<Int<'a>> {
             };
             Some(overflow.choose(limit, result))
         }
-        "fshl" => bits::lower_funnel(site, Opcode::Shl),
-        "fshr" => bits::lower_funnel(site, Opcode::LShr),
-        "ctpop" => bits::lower_count(site, Count::Ones),
-        "ctlz" => bits::lower_count(site, Count::LeadingZeros),
-        "cttz" => bits::lower_count(site, Count::TrailingZeros),
         _ => None,
     }
 }
@@ -88,7 +101,7 @@ fn with_overflow<'a>(site: &'a Site<'a>, operation: &str) -> Option<(Int<'a>, In
 }
 
 /// The wrapped result, and whether it differs from the true one.
-fn checked<'a>(operation: &str, a: Int<'a>, b: Int<'a>) -> Option<(Int<'a>, Int<'a>)> {
+pub fn checked<'a>(operation: &str, a: Int<'a>, b: Int<'a>) -> Option<(Int<'a>, Int<'a>)> {
     Some(match operation {
         "uadd" => {
             let sum = a + b;

@@ -32,9 +32,11 @@ use std::collections::BTreeSet;
 use crate::bridge::ir::{Block, Builder, Function, Opcode, TypeKind, Value};
 use crate::error::Error;
 use crate::target::Target;
+pub use bits::funnel_by_any;
 pub use costs::RoutineCosts;
 use hardware::Hardware;
-use int::Int;
+pub use int::{Int, Signedness};
+pub use intrinsics::{by_formula, checked};
 pub use library::routine_cycles;
 
 /// Replaces memory intrinsics, and calls to the C library functions that Takt knows, by plain IR.
