@@ -20,3 +20,8 @@ void __vliw_putc(int byte);
 #include "strings.h"
 #include "heap.h"
 #include "numbers.h"
+#include "random.h"
+#include "exact_math.h"
+#include "pairs.h"
+#include "elementary.h"
+#include "format.h"
