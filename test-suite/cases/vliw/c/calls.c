@@ -13,7 +13,7 @@ typedef short shorts __attribute__((vector_size(16)));
 static volatile int seed = 5;
 // These are named like registers.
 int r1 = 1, sp = 2, zero = 3;
-static struct { const char *text; int *place; } table[] = {{"abc" + 1, &sp}, {"def", &zero}};
+static struct { const char *text; int *place; } table[] = {{&"abc"[1], &sp}, {"def", &zero}};
 extern int absent __attribute__((weak));
 
 APART double many(char a, int64_t b, double c, float d, int64_t e, short f, int64_t g, double h, struct small i) {
@@ -27,7 +27,7 @@ APART struct large change(struct large value, int by) {
 
 APART shorts blend(shorts a, shorts b) {
     a[seed] = 77;
-    return (a > b & a) + __builtin_shufflevector(a, b, 7, 8, 1, 9, 3, 3, 15, 0);
+    return ((a > b) & a) + __builtin_shufflevector(a, b, 7, 8, 1, 9, 3, 3, 15, 0);
 }
 
 APART double variadic(int count, ...) {
