@@ -109,6 +109,17 @@ bool takt_unroll(Analyses *A, BasicBlock *Header, size_t MostRuns) {
                     nullptr, /*PreserveLCSSA=*/true) == LoopUnrollResult::FullyUnrolled;
 }
 
+bool takt_unroll_twice(Analyses *A, BasicBlock *Header) {
+  UnrollLoopOptions Options{};
+  Options.Count = 2;
+  Options.Force = Options.AllowExpensiveTripCount = true;
+  Loop *L = A->Loops.getLoopFor(Header);
+  Options.Runtime = A->Evolution.getSmallConstantTripMultiple(L) % 2 != 0;
+  TargetTransformInfo Costs(Header->getDataLayout());
+  return UnrollLoop(L, Options, &A->Loops, &A->Evolution, &A->Dominators, &A->Assumptions, &Costs,
+                    nullptr, /*PreserveLCSSA=*/true) != LoopUnrollResult::Unmodified;
+}
+
 void takt_peel(Analyses *A, BasicBlock *Header) {
   ValueToValueMapTy Map;
   if (Loop *L = A->Loops.getLoopFor(Header); canPeel(L))

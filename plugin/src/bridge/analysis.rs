@@ -32,6 +32,7 @@ unsafe extern "C" {
     ) -> Raw;
     fn takt_scev_at_entry(analyses: Raw, scev: Raw, header: LLVMBasicBlockRef) -> Raw;
     fn takt_unroll(analyses: Raw, header: LLVMBasicBlockRef, most_runs: usize) -> bool;
+    fn takt_unroll_twice(analyses: Raw, header: LLVMBasicBlockRef) -> bool;
     fn takt_peel(analyses: Raw, header: LLVMBasicBlockRef);
     fn takt_scev_pointer_base(analyses: Raw, scev: Raw, offset: &mut Raw) -> LLVMValueRef;
     fn takt_scev_range(analyses: Raw, scev: Raw, range: &mut Range) -> bool;
@@ -84,6 +85,11 @@ impl<'m> Analyses<'m> {
     /// function's loops must be in simplified and closed form.
     pub fn unroll(self, header: Block<'m>, most_runs: usize) -> bool {
         unsafe { takt_unroll(self.0, header.raw(), most_runs) }
+    }
+
+    /// Gives such a loop two copies of its body. Says whether it did.
+    pub fn unroll_twice(self, header: Block<'m>) -> bool {
+        unsafe { takt_unroll_twice(self.0, header.raw()) }
     }
 
     /// Puts a copy of the first iteration ahead of such a loop.

@@ -4,6 +4,7 @@
 //! here depends on the machine.
 
 mod alias;
+mod alternation;
 mod callers;
 mod counters;
 mod data;

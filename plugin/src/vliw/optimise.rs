@@ -3,10 +3,10 @@
 //! Nothing is vectorised, peeled or unrolled in part, since the back end unrolls and pipelines for
 //! its machine. Loops do not become calls, and sums are not rearranged into chains.
 
-use super::{definitions, start};
+use super::{alternation, definitions, start};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::command_line::set_llvm_option;
-use crate::bridge::ir::Module;
+use crate::bridge::ir::{Block, Module};
 
 /// A function of this many instructions is inlined everywhere. One with a single call always is.
 const INLINED_SIZE: u32 = 80;
@@ -58,8 +58,11 @@ pub fn whole_program(module: Module) {
     let forget_aliases = "recompute-globalsaa,require<globals-aa>,function(invalidate<aa>)";
     module.run_passes(&format!(
         "{forget_aliases},cgscc(devirt<4>(inline,function-attrs,argpromotion,function({simplify}),function-attrs)),\
-         deadargelim,ipsccp,rpo-function-attrs,globalopt,globaldce,{forget_aliases},\
-         function(lower-constant-intrinsics,{simplify},scalarizer<load-store>,\
+         deadargelim,ipsccp,rpo-function-attrs,globalopt,globaldce,function(loop-simplify,lcssa)"
+    ));
+    definitions(module).for_each(alternation::unroll);
+    module.run_passes(&format!(
+        "{forget_aliases},function(lower-constant-intrinsics,{simplify},scalarizer<load-store>,\
          simplifycfg<switch-range-to-icmp;switch-to-lookup;forward-switch-cond;hoist-common-insts;sink-common-insts>,\
          {COMBINE},scalarizer<load-store>),globalopt,constmerge,globaldce"
     ));
@@ -85,8 +88,19 @@ fn hint_calls_in_loops(module: Module) {
         for call in in_loops.flat_map(|block| block.instructions()) {
             if let Some(callee) = call.callee().filter(|it| it.has_body()) {
                 callee.add_attribute("inlinehint");
+                // Copies of a call cannot overlap, so they would only take time to compile.
+                if callee.has_attribute("noinline") {
+                    analyses.headers_around(call.block()).for_each(keep_rolled);
+                }
             }
         }
+    }
+}
+
+fn keep_rolled(header: Block) {
+    let branches = header.predecessors().into_iter().map(Block::terminator);
+    for latch in branches.filter(|it| it.has_metadata("llvm.loop")) {
+        latch.add_loop_property("llvm.loop.unroll.disable");
     }
 }
 
@@ -100,7 +114,7 @@ pub fn shape_loops(module: Module) {
 
 pub fn tidy(module: Module) {
     module.run_passes(&format!(
-        "internalize<preserve-gv={}>,function(lower-switch,unreachableblockelim,adce,loop-simplify,lcssa),globaldce",
+        "internalize<preserve-gv={}>,function(lower-switch,unreachableblockelim,instsimplify,adce,loop-simplify,lcssa),globaldce",
         start::ENTRY
     ));
 }

@@ -118,8 +118,9 @@ impl Emitter {
                 };
                 return (a.symbol == b.symbol).then_some(either);
             }
-            Op::Lbu => u8::MAX.into(),
-            Op::Lhu => u16::MAX.into(),
+            // Any other load may get a guard, and then give anything.
+            Op::Lbu if operation.access?.is_safe => u8::MAX.into(),
+            Op::Lhu if operation.access?.is_safe => u16::MAX.into(),
             Op::Slt | Op::Sltu => 1,
             Op::And => most(0).into_iter().chain(most(1)).min()?,
             Op::Or | Op::Xor => ((most(0)? | most(1)?) as u64 + 1).next_power_of_two() as i64 - 1,
