@@ -1,7 +1,7 @@
 //! Sorts a function's loads and stores into classes, and says which classes may touch the same byte.
 //!
 //! The answer holds for a whole call of the function, so also between iterations of any loop. Two
-//! accesses are apart if their objects, their types or their `restrict` scopes say so.
+//! accesses are apart if their objects, their extents, their types or their `restrict` scopes say so.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use indexmap::IndexMap;
@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use takt_vliw::ir::AliasClass;
 
 use super::callers;
+use super::extents::{self, Extent};
 use super::points_to::{Objects, PointsTo};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Function, Opcode, Value};
@@ -60,6 +61,7 @@ struct Origins<'m> {
 #[derive(PartialEq, Eq, Hash)]
 struct Key<'m> {
     origins: Origins<'m>,
+    extent: Option<Extent<'m>>,
     ty: Option<Value<'m>>,
     scopes: Vec<Value<'m>>,
     outside_scopes: Vec<Value<'m>>,
@@ -81,6 +83,7 @@ impl<'m> Classes<'m> {
             scopes.retain(|it| !repeated.contains(&domain(*it)));
             scopes
         };
+        let extents = extents::of(function, analyses);
         let mut examples = IndexMap::new();
         let mut of_access = FxHashMap::default();
         for access in function.instructions() {
@@ -89,6 +92,7 @@ impl<'m> Classes<'m> {
             };
             let key = Key {
                 origins: judge.origins(access.operand(address)),
+                extent: extents.get(&access).copied(),
                 ty: access.metadata("tbaa"),
                 scopes: scopes(access, "alias.scope"),
                 outside_scopes: scopes(access, "noalias"),
@@ -118,6 +122,7 @@ impl<'m> Classes<'m> {
                 judge.budget = CALL_BUDGET;
                 if judge.may_overlap(&one.origins, &other.origins, CALL_DEPTH)
                     && analyses.types_may_alias(access, other_access)
+                    && !one.extent.zip(other.extent).is_some_and(|(a, b)| a.is_apart_from(b))
                     && !one.is_excluded_by(other)
                     && !other.is_excluded_by(one)
                 {

@@ -9,6 +9,7 @@ mod callers;
 mod counters;
 mod data;
 mod expand;
+mod extents;
 mod library;
 mod lower;
 mod optimise;
