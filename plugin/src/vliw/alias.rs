@@ -122,7 +122,10 @@ impl<'m> Classes<'m> {
                 judge.budget = CALL_BUDGET;
                 if judge.may_overlap(&one.origins, &other.origins, CALL_DEPTH)
                     && analyses.types_may_alias(access, other_access)
-                    && !one.extent.zip(other.extent).is_some_and(|(a, b)| a.is_apart_from(b))
+                    && !one
+                        .extent
+                        .zip(other.extent)
+                        .is_some_and(|(a, b)| a.is_apart_from(b))
                     && !one.is_excluded_by(other)
                     && !other.is_excluded_by(one)
                 {

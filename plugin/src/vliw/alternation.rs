@@ -32,18 +32,30 @@ pub fn unroll(function: Function) {
 
 /// Whether it returns to its value every second iteration, or its last bit does, and so chooses an address.
 fn alternates(phi: Value) -> bool {
-    let is_swapped = |next: Value| next != phi && next.is(Opcode::Phi) && next.block() == phi.block() && next.operands().any(|it| it == phi);
+    let is_swapped = |next: Value| {
+        next != phi
+            && next.is(Opcode::Phi)
+            && next.block() == phi.block()
+            && next.operands().any(|it| it == phi)
+    };
     let combines = |next: Value, opcode, own: usize| {
         next.is(opcode) && next.operand(own) == phi && next.operand(1 - own).is_constant()
     };
     let is_toggled = |next| combines(next, Opcode::Xor, 0) || combines(next, Opcode::Sub, 1);
-    if phi.operands().any(|next| is_swapped(next) || is_toggled(next)) {
+    if phi
+        .operands()
+        .any(|next| is_swapped(next) || is_toggled(next))
+    {
         return phi.ty().address_space().is_some() || chooses_buffer(phi, INDEX_DEPTH);
     }
     let is_parity = |it: &Value| it.is(Opcode::And) && it.operand(1).as_unsigned() == Some(1);
     phi.operands().any(Value::is_constant)
         && phi.operands().any(|next| combines(next, Opcode::Add, 0))
-        && phi.users().into_iter().filter(is_parity).any(|it| chooses_buffer(it, INDEX_DEPTH))
+        && phi
+            .users()
+            .into_iter()
+            .filter(is_parity)
+            .any(|it| chooses_buffer(it, INDEX_DEPTH))
 }
 
 fn chooses_buffer(index: Value, depth: u32) -> bool {

@@ -41,7 +41,10 @@ pub fn of<'m>(function: Function<'m>, analyses: &Analyses<'m>) -> FxHashMap<Valu
     }
     for extent in extents.values_mut() {
         let cuts = &cuts[&extent.base];
-        extent.start = cuts.range(..=extent.start).next_back().map_or(i64::MIN, |&it| it);
+        extent.start = cuts
+            .range(..=extent.start)
+            .next_back()
+            .map_or(i64::MIN, |&it| it);
         extent.end = cuts.range(extent.end..).next().map_or(i64::MAX, |&it| it);
     }
     extents.retain(|_, it| !cuts[&it.base].is_empty());
@@ -53,13 +56,28 @@ fn exact<'m>(access: Value<'m>, analyses: &Analyses<'m>) -> Option<(Extent<'m>, 
     let address = access.operand(access.address_operand()?);
     let module = access.block().function().module();
     let size = module.size_of(access.accessed_type()?) as i64;
-    let is_fixed = |base: Value| base.as_global().is_some() || base.is_argument() || base.is(Opcode::Alloca);
+    let is_fixed =
+        |base: Value| base.as_global().is_some() || base.is_argument() || base.is(Opcode::Alloca);
     let (base, start) = module.base_and_offset(address);
     if is_fixed(base) {
-        return Some((Extent { base, start, end: start + size }, false));
+        return Some((
+            Extent {
+                base,
+                start,
+                end: start + size,
+            },
+            false,
+        ));
     }
     analyses.headers_around(access.block()).next()?;
     let (base, offset) = analyses.scev(address)?.base_and_offset()?;
     let range = offset.range().filter(|_| is_fixed(base))?;
-    Some((Extent { base, start: range.signed_min, end: range.signed_max + size }, true))
+    Some((
+        Extent {
+            base,
+            start: range.signed_min,
+            end: range.signed_max + size,
+        },
+        true,
+    ))
 }

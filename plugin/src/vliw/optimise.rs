@@ -30,7 +30,7 @@ pub fn calls_of_library(module: Module) {
         function.remove_attribute("optnone");
     }
     module.run_passes(&format!(
-        "inferattrs,function(lower-invoke,lower-atomic,lower-expect,simplifycfg,sroa,early-cse,{COMBINE})"
+        "inferattrs,function(lower-invoke,lower-atomic,lower-expect,simplifycfg,sroa,scalarizer<load-store>,early-cse,{COMBINE})"
     ));
 }
 
