@@ -1,6 +1,15 @@
 //! A whole program in SSA form, with parameters on blocks in place of phis.
 //!
 //! A value is the content of one register: a 32-bit integer, a float or a double. Any operand may be an immediate.
+//!
+//! Scheduled code has the same form. Each of its values then has one home, and each operation a cluster and a cycle.
+
+pub(crate) mod flow;
+pub(crate) mod linear;
+pub(crate) mod liveness;
+mod walk;
+
+pub(crate) use walk::Renaming;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -56,7 +65,8 @@ pub struct Function {
     pub symbol: Symbol,
     /// The first is the entry. It takes the arguments, and no edge leads to it.
     pub blocks: PrimaryMap<BlockId, Block>,
-    pub values: PrimaryMap<Value, ()>,
+    /// The home of each, once it has one.
+    pub values: PrimaryMap<Value, Option<ClusterId>>,
     /// The bytes of variables from [`Operand::Stack`] up, which is a multiple of 16.
     pub frame_bytes: u32,
     /// For each pair, whether they can ever touch the same byte in one call of the function.
@@ -68,10 +78,18 @@ pub struct Block {
     pub parameters: Vec<Value>,
     pub operations: Vec<Operation>,
     pub end: End,
-    /// For the header of a loop: how often it runs for each entry, if that is a constant.
+    /// For the header of a loop: how often it is likely to run for each entry.
     pub trips: Option<u32>,
+    /// That number is proved, and the loop is this block alone.
+    pub is_counted: bool,
     /// Where it is in the source, such as `fir.c:12`.
     pub place: Option<String>,
+    /// The iterations of the source's loop that one of this loop's stands for, less one.
+    pub extra_copies: u32,
+    /// Its cycles, once it is scheduled.
+    pub length: Option<u32>,
+    /// A comment for the assembly.
+    pub note: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -106,8 +124,11 @@ pub struct Operation {
     pub access: Option<Access>,
     /// Where a conditional branch leaves its block for.
     pub exit: Option<Edge>,
-    /// Where it ran in the loop that it was copied from.
-    pub hint: Option<ClusterId>,
+    pub is_seldom_taken: bool,
+    /// Until its block is scheduled, only a hint.
+    pub cluster: Option<ClusterId>,
+    /// None for what was added after scheduling, and awaits the post-pass.
+    pub cycle: Option<u32>,
 }
 
 /// Holds if `value` is not zero, or if it is and `is_negated`.
@@ -201,7 +222,9 @@ impl Operation {
             guard: None,
             access: None,
             exit: None,
-            hint: None,
+            is_seldom_taken: false,
+            cluster: None,
+            cycle: None,
         }
     }
 
@@ -235,7 +258,7 @@ impl Function {
     }
 
     pub fn new_value(&mut self) -> Value {
-        self.values.push(())
+        self.values.push(None)
     }
 
     pub fn classes_may_alias(&self, one: AliasClass, other: AliasClass) -> bool {

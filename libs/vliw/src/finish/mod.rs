@@ -1,0 +1,5 @@
+//! From allocated code to assembly.
+
+pub mod layout;
+pub mod post_pass;
+pub mod print;
