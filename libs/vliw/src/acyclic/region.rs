@@ -211,9 +211,8 @@ impl Region {
                 .iter()
                 .for_each(|it| builder.deliver_along(index, it));
         }
-        if block.last_branch().is_none()
-            && !(matches!(block.end, End::Halt) && !block.operations.is_empty())
-        {
+        let halts = matches!(block.end, End::Halt) && !block.operations.is_empty();
+        if block.last_branch().is_none() && !halts {
             builder.region.nodes.push(Node {
                 able: ClusterSet::of(fabric.lead),
                 ..Node::default()

@@ -120,9 +120,9 @@ pub fn rewrite(
             continue;
         };
         starts.push((cycle, start));
-        for index in start..end {
+        for operation in &mut operations[start..end] {
             for (position, value) in Vec::from_iter(
-                operations[index]
+                operation
                     .register_sources()
                     .filter_map(|(position, it)| Some((position, it.value()?))),
             ) {
@@ -151,7 +151,7 @@ pub fn rewrite(
                         stand_in
                     });
                 present.insert(value, (stand_in, cycle, stored));
-                operations[index].set_source(position, stand_in);
+                operation.set_source(position, stand_in);
             }
         }
         for index in start..end {

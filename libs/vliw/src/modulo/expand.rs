@@ -196,7 +196,9 @@ impl<'a> Expansion<'a> {
         let nearest = self.providers[index]
             .iter()
             .find(|&&it| Some(self.kernel.graph.nodes[it].to) == site);
-        let latest = (time - self.kernel.cycles[*nearest.unwrap_or(&index)])
+        // In the prologue, what shares the cycle of the exit may come after it.
+        let issued = time - i32::from(time < self.start);
+        let latest = (issued - self.kernel.cycles[*nearest.unwrap_or(&index)])
             .div_euclid(self.kernel.interval)
             .max(iteration);
         let value = self.on_leaving(function, (index, latest), time, site);

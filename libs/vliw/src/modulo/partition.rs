@@ -57,13 +57,16 @@ pub fn problem(body: &Body, fabric: &Fabric, recurrences: &Recurrences) -> Probl
 pub struct Recurrences<'a> {
     fabric: &'a Fabric<'a>,
     is_member: Vec<bool>,
-    /// Most urgent first, each with its edges from others on its cycles and whether they carry a value.
-    members: Vec<(usize, Opcode, Vec<(Dependence, bool)>)>,
+    /// Most urgent first.
+    members: Vec<(usize, Opcode, Edges)>,
     table: Table<'a>,
     /// For each iteration, of each operation, and of its result in each cluster.
     cycles: Vec<i32>,
     arrivals: Vec<i32>,
 }
+
+/// From others on the same cycles, each with whether it carries a value.
+type Edges = Vec<(Dependence, bool)>;
 
 const ITERATIONS: usize = 3;
 

@@ -39,5 +39,4 @@ pub fn run(function: &mut Function, totals: &Totals) {
     });
     superblocks::form(function);
     trees::balance(function, totals);
-    simplify(function);
 }

@@ -44,6 +44,7 @@ pub fn balance(function: &mut Function, totals: &Totals) {
         block.operations = regroup(function, &block, &counts, &starts, totals).0;
         function.blocks[id] = block;
     }
+    super::simplify(function);
 }
 
 fn regroup(

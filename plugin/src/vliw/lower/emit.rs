@@ -47,7 +47,7 @@ impl Emitter {
     pub fn halt(&mut self) {
         let last = self.function.blocks[self.block].operations.last();
         if !last.is_some_and(|it| matches!(it.opcode, Op::Exit | Op::Trap)) {
-            self.push(Operation::new(Op::Trap, None, &[Operand::ZERO]));
+            self.push(Operation::new(Op::Trap, None, &[]));
         }
         self.end(End::Halt);
     }
