@@ -1,7 +1,7 @@
 //! Builds a program for a VLIW machine, runs it in `takt sim`, and compares it with a native run.
 
 use crate::tools::{self, limited, suite_path};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -127,9 +127,14 @@ pub fn simulate(assembly: &Path) -> Result<Run> {
     let mut simulator = tools::takt("takt")?;
     simulator.arg("sim").arg(assembly);
     simulator.args(["--json", "--limit", &MOST_CYCLES.to_string()]);
-    let output = tools::output_of(&mut simulator)?;
-    serde_json::from_slice(&output.stdout)
-        .map_err(|_| anyhow!("{}", tools::transcript(&simulator, &output)))
+    let mut output = tools::output_of(&mut simulator)?;
+    // The figures of a run that was stopped would bury its error.
+    let json = std::mem::take(&mut output.stdout);
+    ensure!(
+        output.status.success(),
+        tools::transcript(&simulator, &output)
+    );
+    serde_json::from_slice(&json).context("cannot read what takt sim prints")
 }
 
 impl Behaviour {
