@@ -237,10 +237,15 @@ fn totals(machine: &Machine) -> (u32, [u32; 3]) {
 impl Row<'_> {
     /// The name of the machine that it is compared with, and its cycles over that one's.
     fn ratio<'a>(&self, rows: &'a [Row]) -> (&'a str, f64) {
-        let is_pure_twin = |it: &&Row| {
-            it.machine.clusters.len() == 1 && totals(it.machine) == totals(self.machine)
+        let (issue, units) = totals(self.machine);
+        let is_pure_and_as_wide =
+            |it: &&Row| it.machine.clusters.len() == 1 && totals(it.machine).0 == issue;
+        let distance = |it: &&Row| {
+            let pairs = totals(it.machine).1.into_iter().zip(units);
+            pairs.map(|(a, b)| a.abs_diff(b)).sum::<u32>()
         };
-        let baseline = rows.iter().find(is_pure_twin).unwrap_or(&rows[0]);
+        let nearest = rows.iter().filter(is_pure_and_as_wide).min_by_key(distance);
+        let baseline = nearest.unwrap_or(&rows[0]);
         let cycles = |row: &Row| row.simulation.run.statistics.cycles as f64;
         (&baseline.machine.name, cycles(self) / cycles(baseline))
     }

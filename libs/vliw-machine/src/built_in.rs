@@ -3,7 +3,7 @@
 use crate::machine::{MOST_SLOTS, default_cluster_name};
 use crate::{Buses, Cluster, Latencies, MOST_CLUSTERS, Machine};
 
-/// Each pure machine is followed by the clustered one with the same totals.
+/// Each pure machine is followed by the clustered one that it is compared with.
 pub const STANDARD_MACHINES: [&str; 6] = [
     "PV_222_4",
     "Cl_2_111_4",
