@@ -132,7 +132,7 @@ impl Problem {
         heat: f32,
         latency: Latency,
         random: &mut Rng,
-    ) -> Vec<ClusterId> {
+    ) -> (Cost, Vec<ClusterId>) {
         let mut state = State::new(self, fabric, start);
         let mut delay = latency(&state.sites);
         let mut cost = state.cost(delay);
@@ -172,13 +172,13 @@ impl Problem {
                 group.iter().for_each(|&it| state.shift(it, from));
             }
         }
-        best.1
+        best
     }
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-struct Cost {
-    cycles: u32,
+pub struct Cost {
+    pub cycles: u32,
     /// A little more than that, and also falls when the second busiest resource is relieved.
     smooth: f32,
 }
@@ -214,7 +214,7 @@ impl<'a> State<'a> {
             crowding: fabric
                 .all
                 .iter()
-                .map(|it| -0.62 * fabric.spare_registers(it) as f32)
+                .map(|it| -0.7 * fabric.spare_registers(it) as f32)
                 .collect(),
         };
         (0..problem.tasks.len()).for_each(|it| state.count(it, 1));

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use takt_vliw_machine::Shape;
 
 use crate::ir::linear::Forms;
-use crate::ir::{Access, Function, Operation};
+use crate::ir::{Access, Function, Iteration, Operation};
 use crate::optimise::simple_loop::Steps;
 
 /// `to`, `distance` iterations later, issues at least `latency` cycles after `from`.
@@ -25,6 +25,7 @@ struct Touch {
     offset: i32,
     size: i64,
     step: Option<i32>,
+    iteration: Option<Iteration>,
 }
 
 impl Touch {
@@ -34,6 +35,9 @@ impl Touch {
         function
             .classes_may_alias(self.access.class, later.access.class)
             .then_some(())?;
+        if let (Some(own), Some(other)) = (self.iteration, later.iteration) {
+            (own.mark != other.mark || least == 0 && own.number == other.number).then_some(())?;
+        }
         let Some(step) = self
             .step
             .or((least == 0).then_some(0))
@@ -178,7 +182,10 @@ fn touches(
             size: size.into(),
             step: steps
                 .zip(address)
-                .and_then(|(steps, it)| steps.of_form(&it)),
+                .and_then(|(steps, it)| steps.of_form(&it)?.as_number()),
+            iteration: operation
+                .iteration
+                .filter(|it| steps.is_none_or(|steps| steps.mark == Some(it.mark))),
         })
     };
     operations.iter().enumerate().filter_map(touch).collect()

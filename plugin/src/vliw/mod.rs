@@ -86,6 +86,8 @@ fn translate(module: Module<'_>) -> Result<Program, Failure<'_>> {
     // A trip count may need a wide division.
     expand::late(module);
     optimise::tidy(module);
+    // That folds operations on addresses into constants again.
+    expand::late(module);
     if options::dump() {
         definitions(module).for_each(|function| eprintln!("{}", function.value()));
     }

@@ -87,12 +87,15 @@ impl Trial {
             _ => false,
         };
         let rest = self.clone();
-        self.program.reduce(&mut |program| {
-            still_fails(&Trial {
-                program: program.clone(),
-                ..rest.clone()
-            })
-        });
+        // A declaration can go only in the round after its uses.
+        for _ in 0..2 {
+            self.program.reduce(&mut |program| {
+                still_fails(&Trial {
+                    program: program.clone(),
+                    ..rest.clone()
+                })
+            });
+        }
         for index in (0..self.flags.len()).rev() {
             let mut candidate = self.clone();
             // A `VLIW:` line without it would not have the default effort.

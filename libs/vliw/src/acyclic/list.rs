@@ -35,13 +35,16 @@ pub fn schedule(
             && issued < placer.fabric.totals.issue
         {
             let node = tried.insert(next).1;
-            let fits = |&site: &ClusterId| {
-                placer.earliest(node, site) <= cycle
-                    && (node == oldest || !placer.would_overflow(node, site))
-            };
-            let Some(site) = choose(placer, node, cycle).filter(fits) else {
+            let has_register =
+                |&site: &ClusterId| node == oldest || !placer.would_overflow(node, site);
+            let Some(site) = choose(placer, node, cycle).filter(has_register) else {
                 continue;
             };
+            if placer.earliest(node, site) > cycle {
+                // Otherwise less urgent operations could take every slot that the transfers need.
+                placer.send_operands(node, site, cycle);
+                continue;
+            }
             issued += u32::from(placer.place(node, site) == cycle);
             ready.remove(&next);
             order.push(node);

@@ -16,12 +16,13 @@ use fastrand::Rng;
 use takt_vliw_machine::ClusterId;
 
 use crate::Context;
+use crate::fabric::ClusterSet;
 use crate::homes::Homes;
 use crate::ir::linear::Forms;
-use crate::ir::{Block, BlockId, Function};
+use crate::ir::{Block, BlockId, Function, Value};
 use crate::options::Method;
 use placer::Placer;
-use region::Region;
+use region::{Origin, Region};
 
 /// Leaves the schedule in the placer, and returns the order of placement.
 fn run_method(placer: &mut Placer, context: &Context) -> Vec<usize> {
@@ -38,14 +39,18 @@ fn run_method(placer: &mut Placer, context: &Context) -> Vec<usize> {
     }
 }
 
-/// The method's cluster for each operation of a loop's body.
+/// The method's cluster for each operation of a loop's body. Every cluster can have the `replicated` values for nothing.
 pub fn assign(
     function: &Function,
     body: &Block,
+    replicated: impl Iterator<Item = Value>,
     forms: &Forms,
     context: &Context,
 ) -> Vec<ClusterId> {
-    let region = Region::of(function, body, &Homes::default(), forms, context.fabric);
+    let mut region = Region::of(function, body, &Homes::default(), forms, context.fabric);
+    for value in replicated {
+        region.items[region.item_of[&value.into()]].origin = Origin::Offered(ClusterSet::default());
+    }
     let mut placer = Placer::new(&region, context.fabric);
     run_method(&mut placer, context);
     placer

@@ -327,6 +327,37 @@ impl<'a> Placer<'a> {
         }
     }
 
+    /// Starts those transfers to an operation that can issue by this cycle, if it waits for nothing else.
+    pub fn send_operands(&mut self, index: usize, site: ClusterId, cycle: i32) {
+        let node = &self.region.nodes[index];
+        let demand = node
+            .opcode
+            .map(|it| self.fabric.local_demand(it, site))
+            .unwrap_or_default();
+        let soon = cycle + self.fabric.longest_distance + node.reads.len() as i32;
+        if self
+            .table
+            .earliest(self.after_predecessors(index).max(cycle + 1), &demand)
+            > soon
+        {
+            return;
+        }
+        for &item in &node.reads {
+            let is_far = matches!(
+                self.region.items[item].origin,
+                Origin::Made(_) | Origin::Held(_) | Origin::Floating(_)
+            ) && self.copies[item].len() > 0
+                && !self.copies[item].contains(site)
+                && self.direct_read(item, site, Demand::default()).is_none();
+            if is_far
+                && self.pools[site.index()].next().is_some()
+                && self.best_hop(item, site).1 <= cycle
+            {
+                self.fetch(item, site);
+            }
+        }
+    }
+
     pub fn is_placed(&self, node: usize) -> bool {
         self.schedule.nodes[node].cycle >= 0
     }

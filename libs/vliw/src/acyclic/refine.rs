@@ -149,7 +149,39 @@ impl Plan {
             .max_by_key(lateness)?;
         let node = self.order[position];
         match random.u8(if is_clustered { 0..20 } else { 13..20 }) {
-            0..8 => _ = self.reassign(node, region, problem, random)?,
+            0 => {
+                // A long chain that has strayed comes back only as a whole.
+                let to = problem.neighbours.attractive(
+                    node,
+                    &self.sites,
+                    region.nodes[node].able,
+                    random,
+                )?;
+                let (from, end) = (
+                    self.sites[node],
+                    if random.bool() {
+                        region.last()
+                    } else {
+                        random.usize(position..=region.last())
+                    },
+                );
+                for &other in &self.order[position..end] {
+                    let site = &mut self.sites[other];
+                    let swapped = if *site == from {
+                        to
+                    } else if *site == to {
+                        from
+                    } else {
+                        *site
+                    };
+                    *site = if region.nodes[other].able.contains(swapped) {
+                        swapped
+                    } else {
+                        *site
+                    };
+                }
+            }
+            1..8 => _ = self.reassign(node, region, problem, random)?,
             8..11 => {
                 let (from, near) = (
                     self.sites[node],
@@ -230,12 +262,11 @@ pub fn improve(placer: &mut Placer, order: Vec<usize>, work: usize, random: &mut
             problem.in_runs(fabric, count.div_ceil(200)),
         ];
         let steps = (work / 40).min(200 * count);
-        assignments.extend(
-            starts
-                .into_iter()
-                .filter(|_| steps > count)
-                .map(|it| problem.anneal(fabric, it, steps, 0.05, &mut |_| 0.0, random)),
-        );
+        assignments.extend(starts.into_iter().filter(|_| steps > count).map(|it| {
+            problem
+                .anneal(fabric, it, steps, 0.05, &mut |_| 0.0, random)
+                .1
+        }));
         assignments.dedup();
     }
     let orders = [

@@ -43,7 +43,7 @@ pub fn schedule(placer: &mut Placer, options: &Options) -> Vec<usize> {
         let component = binder.components.of[node];
         if binder.sites[component].is_none() {
             let mut able = binder.components.all[component].able.iter();
-            able.any(|it| placer.earliest(node, it) <= cycle)
+            able.any(|it| placer.earliest(node, it) <= cycle + fabric.longest_distance)
                 .then_some(())?;
             binder.pin_scheduled(placer);
             binder

@@ -25,8 +25,9 @@ pub fn schedule(placer: &mut Placer) -> Vec<usize> {
         };
         let mut clusters = SmallVec::<[_; 16]>::from_iter(node.able.iter());
         clusters.sort_by_key(|&it| Reverse(completion(it)));
+        // Where moves take issue slots, earlier cycles may have none left. The copy then starts now.
         clusters
             .into_iter()
-            .find(|&it| placer.earliest(index, it) <= cycle)
+            .min_by_key(|&it| placer.earliest(index, it).max(cycle))
     })
 }

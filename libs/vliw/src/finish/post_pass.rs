@@ -208,6 +208,8 @@ pub fn run(function: &mut Function, registers: &Registers, fabric: &Fabric) {
         function.blocks.clone(),
         SecondaryMap::<BlockId, InFlight>::new(),
     );
+    // The call itself writes the return address.
+    arriving[Function::ENTRY].insert(registers.value(registers.passed(0)), 0);
     let mut pending = BTreeSet::from_iter(function.blocks.keys());
     while let Some(id) = pending.pop_first() {
         let cells = arriving[id]

@@ -16,7 +16,13 @@ pub struct Linear {
 }
 
 impl Linear {
-    fn plus(mut self, other: &Self) -> Option<Self> {
+    pub fn as_number(&self) -> Option<i32> {
+        Operand::Immediate(self.constant)
+            .as_number()
+            .filter(|_| self.terms.is_empty())
+    }
+
+    pub fn plus(mut self, other: &Self) -> Option<Self> {
         const MOST_TERMS: usize = 5;
         self.constant = self.constant.plus(other.constant)?;
         for &(operand, factor) in &other.terms {
@@ -29,13 +35,13 @@ impl Linear {
         (self.terms.len() <= MOST_TERMS).then_some(self)
     }
 
-    fn times(mut self, factor: i32) -> Option<Self> {
+    pub fn times(mut self, factor: i32) -> Option<Self> {
         self.terms
             .iter_mut()
             .for_each(|it| it.1 = it.1.wrapping_mul(factor));
         self.terms.retain(|it| it.1 != 0);
         self.constant.offset = self.constant.offset.wrapping_mul(factor);
-        self.constant.symbol.is_none().then_some(self)
+        (self.constant.symbol.is_none() || factor == 1).then_some(self)
     }
 }
 

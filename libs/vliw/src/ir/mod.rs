@@ -86,6 +86,8 @@ pub struct Block {
     pub place: Option<String>,
     /// The iterations of the source's loop that one of this loop's stands for, less one.
     pub extra_copies: u32,
+    /// For a loop of this block alone: the mark of the [`Iteration`]s that count its own.
+    pub iterations: Option<Value>,
     /// Its cycles, once it is scheduled.
     pub length: Option<u32>,
     /// A comment for the assembly.
@@ -122,6 +124,7 @@ pub struct Operation {
     /// Without it, the operation has no effect and its result is arbitrary.
     pub guard: Option<Guard>,
     pub access: Option<Access>,
+    pub iteration: Option<Iteration>,
     /// Where a conditional branch leaves its block for.
     pub exit: Option<Edge>,
     pub is_seldom_taken: bool,
@@ -129,6 +132,13 @@ pub struct Operation {
     pub cluster: Option<ClusterId>,
     /// None for what was added after scheduling, and awaits the post-pass.
     pub cycle: Option<u32>,
+}
+
+/// Two accesses with one mark depend on each other only within an iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Iteration {
+    pub mark: Value,
+    pub number: i32,
 }
 
 /// Holds if `value` is not zero, or if it is and `is_negated`.
@@ -221,6 +231,7 @@ impl Operation {
             operands: operands.into(),
             guard: None,
             access: None,
+            iteration: None,
             exit: None,
             is_seldom_taken: false,
             cluster: None,

@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use takt_vliw_machine::{ClusterId, Opcode, Shape};
 
-use super::{Block, BlockId, Edge, End, Function, Operand, Operation, Value};
+use super::{Block, BlockId, Edge, End, Function, Iteration, Operand, Operation, Value};
 
 /// What stands for some values. The others stand for themselves.
 #[derive(Clone, Default)]
@@ -135,6 +135,19 @@ impl Operation {
     /// It may run where the program would not have run it.
     pub(crate) fn is_harmless(&self) -> bool {
         !self.has_effect() && self.access.is_none_or(|it| it.is_safe)
+    }
+
+    /// As an operation of a loop's body is, this many rounds later.
+    pub(crate) fn later(&self, body: &Block, rounds: i32) -> Self {
+        let own = self.iteration.filter(|it| Some(it.mark) == body.iterations);
+        let iteration = own.map(|it| Iteration {
+            number: it.number + rounds * (body.extra_copies as i32 + 1),
+            ..it
+        });
+        Self {
+            iteration,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn site(&self) -> ClusterId {

@@ -9,7 +9,7 @@ use crate::ir::linear::Forms;
 use crate::ir::{Block, End, Function, Operand, Operation, Value};
 use crate::optimise::simple_loop::Steps;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Source {
     /// By this operation, this many iterations earlier.
     Made(usize, i32),
@@ -163,7 +163,7 @@ impl<'a> Body<'a> {
     pub fn work(&self) -> impl Iterator<Item = &Operation> {
         let operations = self.block.operations.iter().enumerate();
         operations
-            .filter(|(index, it)| it.exit.is_none() && !self.is_induction(*index))
+            .filter(|(index, it)| it.exit.is_none() && self.step(*index).is_none())
             .map(|it| it.1)
     }
 

@@ -199,8 +199,12 @@ impl<'a> Expansion<'a> {
         // In the prologue, what shares the cycle of the exit may come after it.
         let issued = time - i32::from(time < self.start);
         let latest = (issued - self.kernel.cycles[*nearest.unwrap_or(&index)])
-            .div_euclid(self.kernel.interval)
-            .max(iteration);
+            .div_euclid(self.kernel.interval);
+        let latest = if time < self.start || latest < 0 {
+            latest.max(iteration)
+        } else {
+            latest
+        };
         let value = self.on_leaving(function, (index, latest), time, site);
         function.compute(
             list,
@@ -218,7 +222,7 @@ impl<'a> Expansion<'a> {
         rest.retain(|&(index, iteration)| (iteration, index) < (exit.1, exit.0));
         let (mut own, mut operations) = (FxHashMap::<Instance, Value>::default(), Vec::new());
         for instance in rest.into_iter().chain([exit]) {
-            let mut operation = self.copy(instance.0);
+            let mut operation = self.copy(instance);
             if instance == exit {
                 operation.operands.clear();
             }
@@ -246,9 +250,9 @@ impl<'a> Expansion<'a> {
         })
     }
 
-    fn copy(&self, index: usize) -> Operation {
+    fn copy(&self, (index, iteration): Instance) -> Operation {
         self.body.block.operations[index]
-            .clone()
+            .later(self.body.block, iteration)
             .on(self.kernel.graph.nodes[index].site)
     }
 
@@ -258,7 +262,7 @@ impl<'a> Expansion<'a> {
 
     fn write_prologue(&mut self, function: &mut Function, preheader: BlockId) {
         for instance in self.between(&self.cycles, 0, self.start) {
-            let mut operation = self.copy(instance.0);
+            let mut operation = self.copy(instance);
             let exit = operation.exit.take();
             operation.rename(|value| {
                 self.body

@@ -2,8 +2,6 @@
 
 use std::collections::BinaryHeap;
 
-use fastrand::Rng;
-
 use super::body;
 use super::graph::Graph;
 use crate::dependence::Dependence;
@@ -17,12 +15,10 @@ pub enum Priority {
     Height,
     /// By height, but those on cycles ahead of all others.
     Recurrences,
-    /// The same, with some chance in it.
-    Shuffled,
 }
 
 pub struct Scheduler<'a> {
-    graph: &'a Graph,
+    pub graph: &'a Graph,
     fabric: &'a Fabric<'a>,
     pub incoming: Vec<Vec<Dependence>>,
     pub outgoing: Vec<Vec<Dependence>>,
@@ -51,26 +47,17 @@ impl<'a> Scheduler<'a> {
     }
 
     /// The cycle of each node in the first iteration.
-    pub fn schedule(
-        &self,
-        interval: i32,
-        priority: Priority,
-        random: &mut Rng,
-    ) -> Option<Vec<i32>> {
-        const PLACEMENTS_PER_NODE: usize = 5;
+    pub fn schedule(&self, interval: i32, priority: Priority) -> Option<Vec<i32>> {
+        const PLACEMENTS_PER_NODE: usize = 3;
         let (nodes, dependences) = (&self.graph.nodes, &self.graph.dependences);
         let (mut floors, heights) = (
             body::earliest_starts(nodes.len(), dependences, interval)?,
             body::heights(nodes.len(), dependences, interval)?,
         );
-        let is_first = |index: usize| {
-            self.is_on_cycle[index]
-                && matches!(priority, Priority::Recurrences | Priority::Shuffled)
-        };
+        let is_first = |index: usize| self.is_on_cycle[index] && priority == Priority::Recurrences;
         let keys = Vec::from_iter((0..nodes.len()).map(|index| {
             let urgency = match priority {
                 Priority::ProgramOrder => 0,
-                Priority::Shuffled => 4 * heights[index] + random.i32(0..10),
                 _ => heights[index],
             };
             // What feeds a cycle needs room ahead of it.

@@ -22,14 +22,13 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(
         body: &Body,
-        graph: &Graph,
         scheduler: &Scheduler,
         interval: i32,
         cycles: Vec<i32>,
         fabric: &Fabric,
     ) -> Self {
         let mut kernel = Self {
-            graph: graph.clone(),
+            graph: scheduler.graph.clone(),
             interval,
             cycles,
             copies: 1,

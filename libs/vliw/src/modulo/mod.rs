@@ -9,10 +9,13 @@ mod graph;
 mod iterative;
 mod kernel;
 mod partition;
+mod rotation;
+mod shorten;
 
 use fastrand::Rng;
 use takt_vliw_machine::ClusterId;
 
+use crate::balance::Cost;
 use crate::ir::Function;
 use crate::ir::linear::Forms;
 use crate::optimise::simple_loop::SimpleLoop;
@@ -37,99 +40,155 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The cycles of one run of the loop, in effect.
-    fn cost(&self, interval: i32, length: i32) -> f32 {
-        (self.body.block.expected_trips() as f32 - 1.0).max(0.5) * interval as f32
-            + 0.5 * length as f32
+    /// The cycles of one run of the loop, in effect. The allocator can find a few more registers, and then must spill.
+    fn cost(&self, kernel: &Kernel) -> f32 {
+        let interval = kernel.interval as f32
+            + 0.4 * kernel.shortage as f32
+            + 0.8 * kernel.shortage.saturating_sub(3) as f32;
+        (self.body.block.expected_trips() as f32 - 1.0).max(0.5) * interval
+            + 0.5 * kernel.length() as f32
     }
 
-    /// `retries` are at the two least intervals.
-    fn try_assignment(&mut self, sites: &[ClusterId], retries: usize) {
+    fn best_interval(&self) -> i32 {
+        self.best
+            .as_ref()
+            .filter(|it| it.1.shortage == 0)
+            .map_or(i32::MAX, |it| it.1.interval)
+    }
+
+    /// Keeps it if it is the best so far. `steps` are for shortening its lives.
+    fn offer(&mut self, scheduler: &Scheduler, interval: i32, cycles: Vec<i32>, steps: usize) {
+        let (body, fabric) = (self.body, self.context.fabric);
+        let kernel = Kernel::new(body, scheduler, interval, cycles, fabric);
+        if steps > 0
+            && interval <= self.best_interval()
+            && (kernel.shortage > 0 || kernel.length() > 2 * interval)
+        {
+            let is_free = |it: usize| body.step(scheduler.graph.nodes[it].origin).is_some();
+            let cycles = shorten::shorten(
+                scheduler,
+                interval,
+                kernel.cycles.clone(),
+                is_free,
+                steps,
+                fabric,
+                &mut self.random,
+            );
+            self.offer(scheduler, interval, cycles, 0);
+        }
+        let cost = self.cost(&kernel);
+        if self.best.as_ref().is_none_or(|it| cost < it.0)
+            && Expansion::new(body, &kernel).size() <= MOST_EXPANDED
+        {
+            self.best = Some((cost, kernel));
+        }
+    }
+
+    fn try_assignment(&mut self, sites: &[ClusterId], work: usize) {
         let fabric = self.context.fabric;
         let graph = Graph::of(self.body, sites, fabric);
-        let scheduler = Scheduler::new(&graph, fabric);
-        let least = body::least_interval(
-            graph.nodes.len(),
-            &graph.dependences,
-            graph.resource_bound(fabric),
-        );
-        let intervals = std::iter::successors(Some(least), |it| Some(it + 1 + (it - least) / 4));
-        for interval in intervals.take_while(|&it| it <= 3 * least + 12) {
-            let retries = std::iter::repeat_n(
-                Priority::Shuffled,
-                if interval <= least + 1 {
-                    retries
-                } else {
-                    retries / 8
-                },
-            );
-            for priority in [
+        let (scheduler, count) = (Scheduler::new(&graph, fabric), graph.nodes.len());
+        let least = body::least_interval(count, &graph.dependences, graph.resource_bound(fabric));
+        if least > self.best_interval() {
+            return;
+        }
+        let steps = (work / 12).min(200 * count);
+        for interval in least..least + 3 {
+            for (index, priority) in [
                 Priority::ProgramOrder,
                 Priority::Height,
                 Priority::Recurrences,
             ]
             .into_iter()
-            .chain(retries)
+            .enumerate()
             {
-                let best = self
-                    .best
-                    .as_ref()
-                    .map_or((f32::MAX, 0), |it| (it.0, it.1.interval));
-                if self.cost(interval, interval) >= best.0
-                    || priority == Priority::Shuffled && interval >= best.1 && best.1 > 0
+                if let Some(cycles) = (interval <= self.best_interval())
+                    .then(|| scheduler.schedule(interval, priority))
+                    .flatten()
                 {
-                    break;
-                }
-                let Some(cycles) = scheduler.schedule(interval, priority, &mut self.random) else {
-                    continue;
-                };
-                let kernel = Kernel::new(self.body, &graph, &scheduler, interval, cycles, fabric);
-                let cost = self.cost(interval, kernel.length());
-                if cost < best.0
-                    && kernel.shortage == 0
-                    && Expansion::new(self.body, &kernel).size() <= MOST_EXPANDED
-                {
-                    self.best = Some((cost, kernel));
+                    self.offer(
+                        &scheduler,
+                        interval,
+                        cycles,
+                        if index == 0 && interval == least {
+                            steps
+                        } else {
+                            0
+                        },
+                    );
                 }
             }
         }
+        let rotations = (work / 2 / count).clamp(100, 3000);
+        let found = rotation::schedules(&scheduler, least, rotations, fabric, &mut self.random);
+        for (index, (interval, cycles)) in found.into_iter().rev().enumerate() {
+            self.offer(
+                &scheduler,
+                interval,
+                cycles,
+                if index < 2 { steps } else { 0 },
+            );
+        }
     }
 
-    fn refine(&mut self, first: Vec<ClusterId>, resource_bound: i32, bound: i32, work: usize) {
-        const RUNS: usize = 8;
+    /// Assignments, the most promising first.
+    fn refine(
+        &mut self,
+        first: Vec<ClusterId>,
+        resource_bound: i32,
+        bound: i32,
+        work: usize,
+    ) -> Vec<(Cost, Vec<ClusterId>)> {
+        const RUNS: usize = 7;
         let (fabric, count) = (self.context.fabric, first.len());
         let mut recurrences = Recurrences::of(self.body, fabric, resource_bound);
         let problem = partition::problem(self.body, fabric, &recurrences);
-        let steps = (work / RUNS / (4 + recurrences.size())).min(1500 * count);
-        let mut leader = first;
+        let steps = [12, recurrences.size()]
+            .map(|it| (work / RUNS).checked_div(it).unwrap_or(0).min(600 * count));
+        let (mut found, copies) = (
+            Vec::<(Cost, Vec<ClusterId>)>::new(),
+            self.body.block.extra_copies as usize + 1,
+        );
         for run in 0..RUNS {
-            let best = self.best.as_ref().map(|it| (it.0, it.1.interval));
-            if best.is_some_and(|it| it.1 <= bound) {
-                return;
-            }
-            let (start, heat) = match run {
+            // Each cluster may have iterations of its own, or its part of every iteration.
+            let (mut sites, heat) = match run {
                 0 => (problem.in_runs(fabric, 1), 0.06),
-                2 => (problem.in_runs(fabric, 2), 0.1),
-                4 => (problem.in_runs(fabric, 1), 0.2),
-                _ => (leader.clone(), [0.2, 0.1, 0.3][run % 3]),
+                1 => (problem.in_runs(fabric, copies), 0.1),
+                2 => (first.clone(), 0.2),
+                3 => (problem.in_runs(fabric, 1), 0.15),
+                _ => (found[0].1.clone(), [0.1, 0.2][run % 2]),
             };
-            let sites = problem.anneal(
+            if run < 4 && run != 2 || recurrences.size() == 0 {
+                sites = problem
+                    .anneal(
+                        fabric,
+                        sites,
+                        steps[0],
+                        heat,
+                        &mut |_| 0.0,
+                        &mut self.random,
+                    )
+                    .1;
+            }
+            found.push(problem.anneal(
                 fabric,
-                start,
-                steps,
+                sites,
+                steps[1],
                 heat,
                 &mut |it| recurrences.interval(it),
                 &mut self.random,
-            );
-            self.try_assignment(&sites, (work / RUNS / count / 40).min(24));
-            if self.best.as_ref().map(|it| it.0) != best.map(|it| it.0) {
-                leader = sites;
+            ));
+            found.sort_by(|a, b| a.0.partial_cmp(&b.0).expect("costs are numbers"));
+            found.dedup_by(|a, b| a.1 == b.1);
+            if found[0].0.cycles as i32 <= bound {
+                break;
             }
         }
+        found
     }
 }
 
-/// Leaves the loop as it is if no schedule fits the registers. `work` is for refinement.
+/// Leaves the loop as it is if the result would be too long. `work` is for refinement.
 pub fn pipeline(
     function: &mut Function,
     the_loop: SimpleLoop,
@@ -154,17 +213,22 @@ pub fn pipeline(
         random: Rng::with_seed(the_loop.body.as_u32().into()),
         best: None,
     };
-    let first = acyclic::assign(function, &block, forms, context);
-    search.try_assignment(
-        &first,
-        if fabric.clusters() == 1 {
-            (work / first.len() / 40).min(200)
-        } else {
-            0
-        },
-    );
-    if fabric.clusters() > 1 && work > 0 {
-        search.refine(first, resource_bound, bound, work);
+    let inductions =
+        (0..block.operations.len()).filter(|&it| partition::is_replicated(&body, it, fabric));
+    let replicated = inductions
+        .flat_map(|it| block.operations[it].reads())
+        .filter(|it| block.parameters.contains(it));
+    let first = acyclic::assign(function, &block, replicated, forms, context);
+    let is_clustered = fabric.clusters() > 1;
+    search.try_assignment(&first, if is_clustered { 0 } else { work });
+    if is_clustered && work > 0 {
+        for ((_, sites), share) in search
+            .refine(first, resource_bound, bound, work)
+            .into_iter()
+            .zip([3, 4, 6, 12, 12])
+        {
+            search.try_assignment(&sites, work / share);
+        }
     }
     let Some((_, kernel)) = search.best else {
         return;

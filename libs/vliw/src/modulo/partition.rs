@@ -23,7 +23,7 @@ pub fn problem(body: &Body, fabric: &Fabric, recurrences: &Recurrences) -> Probl
             Supply::Made(index)
         }
     };
-    let (mut supplies, mut invariants) = (
+    let (mut supplies, mut residents) = (
         Vec::from_iter((0..operations.len()).map(supply)),
         FxHashMap::default(),
     );
@@ -39,14 +39,22 @@ pub fn problem(body: &Body, fabric: &Fabric, recurrences: &Recurrences) -> Probl
                 Some(index),
                 recurrences.is_member[index],
             );
-            task.reads
-                .extend(body.sources[index].iter().map(|it| match it.1 {
-                    Source::Made(maker, _) => maker,
-                    Source::Invariant(operand) => *invariants.entry(operand).or_insert_with(|| {
-                        supplies.push(Supply::Resident);
-                        supplies.len() - 1
-                    }),
-                }));
+            let mut resident = |source| {
+                *residents.entry(source).or_insert_with(|| {
+                    supplies.push(Supply::Resident);
+                    supplies.len() - 1
+                })
+            };
+            for &(_, source) in &body.sources[index] {
+                match source {
+                    Source::Made(maker, distance) => {
+                        task.reads.push(maker);
+                        task.reads
+                            .extend((1..=distance).map(|it| resident(Source::Made(maker, it))));
+                    }
+                    Source::Invariant(_) => task.reads.push(resident(source)),
+                }
+            }
         }
         tasks.push(task);
     }

@@ -5,7 +5,7 @@ use takt_vliw_machine::Opcode::*;
 
 use super::simple_loop::{SimpleLoop, Steps};
 use crate::ir::linear::{Forms, Linear, Terms};
-use crate::ir::{Function, Immediate, Operand, Operation, Renaming};
+use crate::ir::{Function, Immediate, Operand, Operation};
 
 pub fn share_bases(function: &mut Function) {
     let forms = Forms::of(function);
@@ -32,48 +32,78 @@ pub fn share_bases(function: &mut Function) {
     }
 }
 
+/// Adds a parameter that starts and steps so. Its increment goes to the list.
+fn add_induction(
+    function: &mut Function,
+    the_loop: SimpleLoop,
+    [start, step]: [Operand; 2],
+    list: &mut Vec<Operation>,
+) -> Operand {
+    let parameter = function.new_value();
+    let next = function.compute(list, Add, &[parameter.into(), step]);
+    the_loop.carry(function, parameter, start, next);
+    parameter.into()
+}
+
+/// Makes an induction of each product of an induction and an invariant, such as the index of a column.
+pub fn reduce_products(function: &mut Function, the_loop: SimpleLoop, forms: &Forms) {
+    let body = &function.blocks[the_loop.body];
+    let (steps, mut operations, mut increments) =
+        (Steps::of(body, forms), body.operations.clone(), Vec::new());
+    for operation in &mut operations {
+        let (varying, factor) = match (operation.opcode, &operation.operands[..]) {
+            (Mul, &[factor, varying]) if !steps.varies(factor) => (varying, factor),
+            (Mul | Sll, &[varying, factor]) if !steps.varies(factor) => (varying, factor),
+            _ => continue,
+        };
+        let form = forms.form(varying);
+        if let (Some(step), None) = (steps.of_form(&form), factor.as_number()) {
+            let pair = [form, step].map(|it| {
+                let operand = the_loop.prepare_form(function, &it);
+                the_loop.prepare_value(function, operation.opcode, &[operand, factor])
+            });
+            *operation = Operation::new(
+                Mv,
+                operation.result,
+                &[add_induction(function, the_loop, pair, &mut increments)],
+            );
+        }
+    }
+    function.blocks[the_loop.body].operations = [increments, operations].concat();
+}
+
 /// Gives the addresses that step evenly a parameter for each set of terms.
 pub fn reduce_strength(function: &mut Function, the_loop: SimpleLoop, forms: &Forms) {
     let body = &function.blocks[the_loop.body];
-    let (steps, mut first) = (Steps::of(body, forms), Renaming::default());
-    first.bind(&body.parameters, &the_loop.starts(function));
-    let mut pointers = FxHashMap::<Terms, Operand>::default();
+    let (steps, mut pointers) = (
+        Steps::of(body, forms),
+        FxHashMap::<Terms, Operand>::default(),
+    );
     let (mut operations, mut increments) = (body.operations.clone(), Vec::new());
     for operation in &mut operations {
         let Some(address) = forms.address(operation) else {
             continue;
         };
-        let Some(step) = steps.of_form(&address).filter(|&it| it != 0) else {
+        let Some(step) = steps
+            .of_form(&address)
+            .filter(|it| it.as_number() != Some(0))
+        else {
             continue;
         };
         let pointer = *pointers.entry(address.terms).or_insert_with_key(|terms| {
             if let [(parameter, 1)] = terms[..] {
                 return parameter;
             }
-            let start = terms.iter().fold(Operand::ZERO, |sum, &(operand, factor)| {
-                let term = scale(function, the_loop, first.of(operand), factor);
-                the_loop.prepare_value(function, Add, &[sum, term])
-            });
-            let pointer = function.new_value();
-            let next = function.compute(
-                &mut increments,
-                Add,
-                &[pointer.into(), Operand::number(step)],
-            );
-            the_loop.carry(function, pointer, start, next);
-            pointer.into()
+            let start = Linear {
+                terms: terms.clone(),
+                ..Linear::default()
+            };
+            let pair = [start, step].map(|it| the_loop.prepare_form(function, &it));
+            add_induction(function, the_loop, pair, &mut increments)
         });
         operation.operands[..2].copy_from_slice(&[pointer, Operand::Immediate(address.constant)]);
     }
     function.blocks[the_loop.body].operations = [increments, operations].concat();
-}
-
-fn scale(function: &mut Function, the_loop: SimpleLoop, operand: Operand, factor: i32) -> Operand {
-    let (opcode, by) = match factor.count_ones() {
-        1 => (Sll, factor.trailing_zeros() as i32),
-        _ => (Mul, factor),
-    };
-    the_loop.prepare_value(function, opcode, &[operand, Operand::number(by)])
 }
 
 /// Tests for the end on another induction, if that is all that the counter is for.
@@ -117,7 +147,7 @@ pub fn replace_counter(function: &mut Function, the_loop: SimpleLoop) {
     else {
         return;
     };
-    let distance = scale(function, the_loop, starts[counter], step);
+    let distance = the_loop.prepare_multiple(function, starts[counter], step);
     let end = the_loop.prepare_value(function, Add, &[starts[position], distance]);
     let branch = function.blocks[the_loop.body]
         .operations

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod branches;
+mod overlap;
 mod predicate;
 pub mod simple_loop;
 mod simplify;
@@ -27,13 +28,19 @@ pub fn run(function: &mut Function, totals: &Totals) {
 
     simple_loop::for_each(function, |function, it, forms| {
         it.hoist(function);
+        addresses::reduce_products(function, it, forms);
+    });
+    simple_loop::for_each(function, |function, it, forms| {
         addresses::reduce_strength(function, it, forms);
     });
     // A recurrence has its true length only once the sums on it are regrouped.
     trees::balance(function, totals);
-    simple_loop::for_each(function, |function, it, forms| {
-        unroll::run(function, it, forms, totals)
-    });
+    // Unrolling again is for the iterations that are left over.
+    for pass in [overlap::run, unroll::run, unroll::run] {
+        simple_loop::for_each(function, |function, it, forms| {
+            pass(function, it, forms, totals)
+        });
+    }
     simple_loop::for_each(function, |function, it, _| {
         addresses::replace_counter(function, it)
     });

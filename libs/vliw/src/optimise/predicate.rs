@@ -1,6 +1,9 @@
 //! If-conversion: a block takes in a successor that only it leads to, whenever at most two ways then leave the pair.
 //!
-//! That one rule covers an `if`, an `else`, and the tests of `&&` and `||`.
+//! That one rule covers an `if`, an `else`, and the tests of `&&` and `||`. In a loop, it also takes in both
+//! successors if they lead to the same two blocks.
+
+use std::collections::BTreeSet;
 
 use takt_vliw_machine::Opcode::{self, *};
 
@@ -24,7 +27,7 @@ pub fn convert(function: &mut Function, totals: &Totals) -> bool {
             else {
                 break;
             };
-            let can_take = |arm: BlockId, other: BlockId| {
+            let is_arm = |arm: BlockId| {
                 let block = &function.blocks[arm];
                 let is_ending = |it: &Operation| matches!(it.opcode, Exit | Trap);
                 predecessors[arm].len() == 1
@@ -32,6 +35,10 @@ pub fn convert(function: &mut Function, totals: &Totals) -> bool {
                     && block.operations.len() <= longest
                     && !block.operations.iter().any(is_ending)
                     && block.end.edge().is_some()
+            };
+            let can_take = |arm: BlockId, other: BlockId| {
+                let block = &function.blocks[arm];
+                is_arm(arm)
                     && (block.last_branch().is_none() || block.successors().any(|it| it == other))
                     && (block.successors().any(|it| it == other)
                         || meet(function, arm, other, longest, &predecessors))
@@ -45,6 +52,27 @@ pub fn convert(function: &mut Function, totals: &Totals) -> bool {
             );
             if taken != other && !can_take(other, taken) {
                 if !can_take(taken, other) {
+                    let ways = Vec::from_iter(
+                        [taken, other]
+                            .into_iter()
+                            .flat_map(|it| function.blocks[it].successors()),
+                    );
+                    let targets = Vec::from_iter(BTreeSet::from_iter(ways.iter().copied()));
+                    let forks = |it: BlockId| {
+                        function.blocks[it]
+                            .exits()
+                            .all(|exit| Some(exit.target) != function.blocks[it].end.successor())
+                    };
+                    if let [one, two] = targets[..]
+                        && is_innermost
+                        && ways.len() > 2
+                        && [taken, other].into_iter().all(|it| is_arm(it) && forks(it))
+                    {
+                        ways.into_iter().for_each(|it| _ = predecessors[it].pop());
+                        targets.iter().for_each(|&it| predecessors[it].push(id));
+                        absorb_both(function, id, [other, taken], [one, two]);
+                        has_changed = true;
+                    }
                     break;
                 }
                 function.blocks[id].invert();
@@ -227,4 +255,54 @@ fn absorb(function: &mut Function, id: BlockId, arm: Option<BlockId>) {
     }
     (block.operations, block.end) = (converter.operations, End::Jump(last));
     function.blocks[id] = block;
+}
+
+/// The arms first lead to a block that chooses between the two targets, which makes a diamond of them.
+fn absorb_both(function: &mut Function, id: BlockId, arms: [BlockId; 2], targets: [BlockId; 2]) {
+    let edge_to = |function: &Function, arm: BlockId, target| {
+        function.blocks[arm]
+            .edges()
+            .find(|it| it.target == target)
+            .cloned()
+    };
+    let (flag, choice) = (function.new_value(), function.blocks.push(Block::default()));
+    let parameters = targets.map(|it| function.new_values(function.blocks[it].parameters.len()));
+    // What an arm does not pass may be anything, and the other's value needs no select.
+    let arguments = [0, 1].map(|own| {
+        let edges = targets
+            .map(|it| edge_to(function, arms[own], it).or(edge_to(function, arms[1 - own], it)));
+        Vec::from_iter(edges.into_iter().flatten().flat_map(|it| it.arguments))
+    });
+    for (arm, arguments) in arms.into_iter().zip(arguments) {
+        let mut block = std::mem::take(&mut function.blocks[arm]);
+        let (branch, falls_to_first) = (
+            block.operations.pop_if(|it| it.exit.is_some()),
+            block.end.successor() == Some(targets[0]),
+        );
+        let mut converter = Converter {
+            function,
+            operations: block.operations,
+        };
+        let first = match branch.map(|it| converter.condition(&it)) {
+            Some(taken) if taken.is_negated == falls_to_first => taken.operand,
+            Some(taken) => converter.compute(Sltu, &[taken.operand, Operand::number(1)]),
+            None => Operand::number(falls_to_first.into()),
+        };
+        (block.operations, block.end) = (
+            converter.operations,
+            End::Jump(Edge::new(choice, arguments.into_iter().chain([first]))),
+        );
+        function.blocks[arm] = block;
+    }
+    absorb(function, id, Some(arms[0]));
+    function.blocks[id].invert();
+    absorb(function, id, Some(arms[1]));
+    let [first, second] =
+        [0, 1].map(|it| Edge::new(targets[it], parameters[it].iter().map(|&it| it.into())));
+    let tail = Block {
+        operations: vec![Operation::branch(Bne, [flag.into(), Operand::ZERO], first)],
+        ..Block::jumping([parameters.concat(), vec![flag]].concat(), second)
+    };
+    let arguments = Vec::from_iter(function.blocks[id].end.operands());
+    super::branches::append(&mut function.blocks[id], tail, &arguments);
 }

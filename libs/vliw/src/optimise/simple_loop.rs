@@ -1,6 +1,6 @@
 //! Loops of one block, with a preheader of their own and values that leave only as arguments.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use takt_vliw_machine::Opcode;
 
 use super::simplify;
@@ -133,6 +133,40 @@ impl SimpleLoop {
         result.into()
     }
 
+    pub fn prepare_multiple(
+        self,
+        function: &mut Function,
+        operand: Operand,
+        factor: i32,
+    ) -> Operand {
+        let (opcode, by) = match factor.count_ones() {
+            1 => (Opcode::Sll, factor.trailing_zeros() as i32),
+            _ => (Opcode::Mul, factor),
+        };
+        self.prepare_value(function, opcode, &[operand, Operand::number(by)])
+    }
+
+    /// Computes in the preheader what a form of the parameters and of invariants is in the first iteration.
+    pub fn prepare_form(self, function: &mut Function, form: &Linear) -> Operand {
+        let mut first = Renaming::default();
+        first.bind(
+            &function.blocks[self.body].parameters,
+            &self.starts(function),
+        );
+        let sum = form
+            .terms
+            .iter()
+            .fold(Operand::ZERO, |sum, &(operand, factor)| {
+                let term = self.prepare_multiple(function, first.of(operand), factor);
+                self.prepare_value(function, Opcode::Add, &[sum, term])
+            });
+        self.prepare_value(
+            function,
+            Opcode::Add,
+            &[sum, Operand::Immediate(form.constant)],
+        )
+    }
+
     /// Moves out what is the same in every iteration.
     pub fn hoist(self, function: &mut Function) {
         let body = &function.blocks[self.body];
@@ -183,38 +217,56 @@ impl SimpleLoop {
 /// How the values of a simple loop's body change from one iteration to the next.
 pub struct Steps {
     varying: FxHashSet<Value>,
-    /// The parameters that step by a constant.
-    inductions: rustc_hash::FxHashMap<Value, i32>,
+    /// The parameters that step by the same amount each time.
+    inductions: FxHashMap<Value, Linear>,
+    /// See [`Block::iterations`].
+    pub mark: Option<Value>,
 }
 
 impl Steps {
     pub fn of(body: &Block, forms: &Forms) -> Self {
+        let varying = FxHashSet::from_iter(body.definitions());
         let step = |(&parameter, next): (&Value, Operand)| {
-            let Linear { terms, constant } = forms.form(next);
-            (terms[..] == [(parameter.into(), 1)] && constant.symbol.is_none())
-                .then_some((parameter, constant.offset))
-        };
-        Self {
-            varying: body.definitions().collect(),
-            inductions: body
-                .parameters
+            let mut step = forms.form(next);
+            step.terms.remove(
+                step.terms
+                    .iter()
+                    .position(|&it| it == (parameter.into(), 1))?,
+            );
+            let is_fixed = step
+                .terms
                 .iter()
-                .zip(body.end.operands())
-                .filter_map(step)
-                .collect(),
+                .filter_map(|it| it.0.value())
+                .all(|it| !varying.contains(&it));
+            (is_fixed && step.constant.symbol.is_none()).then_some((parameter, step))
+        };
+        let inductions = body
+            .parameters
+            .iter()
+            .zip(body.end.operands())
+            .filter_map(step)
+            .collect();
+        Self {
+            varying,
+            inductions,
+            mark: body.iterations,
         }
     }
 
-    pub fn of_operand(&self, operand: Operand) -> Option<i32> {
-        match operand.value().filter(|it| self.varying.contains(it)) {
-            Some(value) => self.inductions.get(&value).copied(),
-            None => Some(0),
-        }
+    pub fn varies(&self, operand: Operand) -> bool {
+        operand.value().is_some_and(|it| self.varying.contains(&it))
     }
 
-    pub fn of_form(&self, form: &Linear) -> Option<i32> {
-        (form.terms.iter()).try_fold(0, |sum: i32, &(operand, factor)| {
-            Some(sum.wrapping_add(self.of_operand(operand)?.wrapping_mul(factor)))
+    pub fn of_form(&self, form: &Linear) -> Option<Linear> {
+        let mut varying = form.terms.iter().filter(|it| self.varies(it.0));
+        varying.try_fold(Linear::default(), |sum, &(operand, factor)| {
+            sum.plus(
+                &self
+                    .inductions
+                    .get(&operand.value()?)?
+                    .clone()
+                    .times(factor)?,
+            )
         })
     }
 }

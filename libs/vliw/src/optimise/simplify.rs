@@ -160,7 +160,7 @@ fn fold(operation: &Operation) -> Option<Operand> {
             operands[0]
         }
         (Add | Or | Xor, Some(0), _) => operands[1],
-        (Mul | And, _, Some(0)) => Operand::ZERO,
+        (Mul | And, _, Some(0)) | (Sll | Srl | Sra, Some(0), _) => Operand::ZERO,
         (opcode, Some(left), Some(right)) => Operand::number(match opcode {
             Mul => left.wrapping_mul(right),
             And => left & right,

@@ -6,11 +6,16 @@ use super::simple_loop::SimpleLoop;
 use super::trees::is_associative;
 use crate::fabric::Totals;
 use crate::ir::linear::Forms;
-use crate::ir::{Block, Edge, End, Function, Operand, Operation, Renaming};
+use crate::ir::{Block, Edge, End, Function, Operand, Operation, Renaming, Value};
 use crate::modulo::body::Body;
 
+pub const MOST_OPERATIONS: usize = 520;
+
 pub fn run(function: &mut Function, the_loop: SimpleLoop, forms: &Forms, totals: &Totals) {
-    let Some(counter) = the_loop.counter(function) else {
+    let Some(counter) = the_loop
+        .counter(function)
+        .filter(|_| function.blocks[the_loop.body].extra_copies == 0)
+    else {
         return;
     };
     let trips = the_loop.starts(function)[counter]
@@ -18,7 +23,7 @@ pub fn run(function: &mut Function, the_loop: SimpleLoop, forms: &Forms, totals:
         .map(|it| it as u32)
         .filter(|&it| it != 0);
     let body = &mut function.blocks[the_loop.body];
-    (body.trips, body.is_counted) = (trips, trips.is_some());
+    (body.trips, body.is_counted) = (trips.or(body.trips), trips.is_some());
     let sums = sums(&function.blocks[the_loop.body]);
     let factor = choose_factor(function, the_loop, forms, totals, trips);
     if factor > 1 {
@@ -35,7 +40,6 @@ fn choose_factor(
 ) -> u32 {
     /// A kernel this long hides its counters, and loses little by ending on a whole cycle.
     const WANTED_CYCLES: f32 = 24.0;
-    const MOST_OPERATIONS: usize = 520;
     let block = &function.blocks[the_loop.body];
     if 2 * block.operations.len() > MOST_OPERATIONS {
         return 1;
@@ -52,8 +56,24 @@ fn choose_factor(
         return 1;
     }
     let fits = |factor: u32| factor as usize * block.operations.len() <= MOST_OPERATIONS;
-    let is_enough = |factor: u32| factor >= 4 && factor as f32 * work >= WANTED_CYCLES;
-    let longest = if trips.is_some() { 64 } else { 16 };
+    // Neighbours share values, which need no transfer while they share a cluster.
+    let is_long =
+        |factor: u32| 2.0 * recurrence <= overhead && trips.is_some_and(|it| it >= 12 * factor);
+    let is_enough = |factor: u32| {
+        factor >= 4
+            && factor as f32 * work >= WANTED_CYCLES * if is_long(factor) { 2.0 } else { 1.0 }
+    };
+    let longest = match (trips, block.trips) {
+        (Some(_), _) => 64,
+        (None, Some(likely)) => {
+            if likely >= 8 {
+                4
+            } else {
+                1
+            }
+        }
+        (None, None) => 16,
+    };
     let wanted = (1..)
         .map(|it| 1 << it)
         .take_while(|&it| it <= longest && fits(it) && !is_enough(it / 2))
@@ -81,7 +101,7 @@ fn sums(body: &Block) -> Vec<(usize, Opcode)> {
         Vec::from_iter(body.end.operands()),
     );
     let sum = |position: usize| {
-        let (mut value, mut opcode) = (body.parameters[position], None);
+        let (mut value, mut opcode, mut varies) = (body.parameters[position], None, false);
         while nexts[position] != value.into() {
             let user = body
                 .operations
@@ -92,12 +112,31 @@ fn sums(body: &Block) -> Vec<(usize, Opcode)> {
                 && is_associative(user.opcode)
                 && *opcode.get_or_insert(user.opcode) == user.opcode)
                 .then_some(())?;
-            value = user.result?;
+            (value, varies) = (user.result?, varies || user.reads().count() > 1);
         }
         let is_carried_once = nexts.iter().filter(|&&it| it == value.into()).count() == 1;
-        (is_carried_once && !uses.contains(&value)).then_some((position, opcode?))
+        (is_carried_once && varies && !uses.contains(&value)).then_some((position, opcode?))
     };
     (0..nexts.len()).filter_map(sum).collect()
+}
+
+/// The parameters that add a value from outside the loop, by their positions, with that.
+fn strides(body: &Block) -> Vec<(usize, Operand)> {
+    let stride = |(position, next): (usize, Operand)| {
+        let sum = body
+            .operations
+            .iter()
+            .find(|it| it.opcode == Add && it.result.map(Operand::from) == Some(next))?;
+        let own = sum
+            .operands
+            .iter()
+            .position(|&it| it == body.parameters[position].into())?;
+        let step = sum.operands[1 - own].value()?;
+        body.definitions()
+            .all(|it| it != step)
+            .then_some((position, step.into()))
+    };
+    body.end.operands().enumerate().filter_map(stride).collect()
 }
 
 /// Puts a new loop ahead of the old one, which then runs what is left over.
@@ -131,12 +170,23 @@ fn unroll(
         is_counted: old.is_counted,
         place: old.place.clone(),
         extra_copies: factor - 1,
+        iterations: old.iterations,
         ..Block::default()
     };
     let mut carried = Vec::new();
     let mut partial: Vec<Vec<Operand>> = vec![Vec::new(); sums.len()];
     let mut state = Vec::from_iter(parameters.iter().map(|&it| Operand::from(it)));
     let mut open = Vec::from_iter(sums.iter().map(|it| (parameters[it.0], starts[it.0])));
+    let strides = Vec::from_iter(
+        strides(&old)
+            .into_iter()
+            .filter(|it| it.0 != counter && sums.iter().all(|sum| sum.0 != it.0)),
+    );
+    let advance =
+        |function: &mut Function, list: &mut Vec<Operation>, parameter: Value, step: Operand| {
+            let whole = the_loop.prepare_multiple(function, step, factor as i32);
+            function.compute(list, Add, &[parameter.into(), whole])
+        };
     for copy in 1..=factor {
         old.parameters
             .iter()
@@ -145,12 +195,30 @@ fn unroll(
         block.operations.extend(
             operations
                 .iter()
-                .map(|it| renaming.copy(function, it))
+                .map(|it| renaming.copy(function, &it.later(&old, copy as i32 - 1)))
                 .collect::<Vec<_>>(),
         );
         state = old.end.operands().map(|it| renaming.of(it)).collect();
-        // Each quarter of the copies has totals of its own.
+        // Each quarter of the copies has totals and strides of its own.
         if copy * 4 / factor != (copy - 1) * 4 / factor {
+            for &(position, step) in &strides {
+                if copy == factor {
+                    state[position] =
+                        advance(function, &mut block.operations, parameters[position], step);
+                    continue;
+                }
+                let (parameter, ahead) = (
+                    function.new_value(),
+                    the_loop.prepare_multiple(function, step, copy as i32),
+                );
+                let start = the_loop.prepare_value(function, Add, &[starts[position], ahead]);
+                carried.push((
+                    parameter,
+                    start,
+                    advance(function, &mut block.operations, parameter, step),
+                ));
+                state[position] = parameter.into();
+            }
             for (index, &(position, opcode)) in sums.iter().enumerate() {
                 let identity = Operand::number(if opcode == And { -1 } else { 0 });
                 let (parameter, start) =
@@ -224,5 +292,9 @@ fn unroll(
     carried
         .into_iter()
         .for_each(|(parameter, start, next)| new.carry(function, parameter, start, next));
-    function.blocks[the_loop.body].trips = Some(old.trips.map_or(factor / 2, |it| it % factor));
+    function.blocks[the_loop.body].trips = Some(
+        old.trips
+            .filter(|_| old.is_counted)
+            .map_or(factor / 2, |it| it % factor),
+    );
 }
