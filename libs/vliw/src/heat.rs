@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::flow::{Flow, postorder};
 use crate::ir::{Block, End, Function, Symbol};
-use crate::options::{Method, Options};
+use crate::options::Options;
 
 /// In placements of an operation, for a whole program. It is counted, not timed, so that builds are repeatable.
 const USUAL_WORK: f64 = 16e6;
@@ -69,12 +69,7 @@ impl Heat {
             }
             heat.calls[position] = calls;
         }
-        let refines = matches!(options.method, Method::TwoStage | Method::Exact);
-        heat.scale = if refines {
-            USUAL_WORK * f64::from(options.effort) / 100.0 / total.max(1e-9)
-        } else {
-            0.0
-        };
+        heat.scale = USUAL_WORK * f64::from(options.effort) / 100.0 / total.max(1e-9);
         heat
     }
 

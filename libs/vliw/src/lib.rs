@@ -34,6 +34,14 @@ struct Context<'a> {
     options: &'a Options,
 }
 
+impl Context<'_> {
+    /// A baseline keeps its clusters, and only its schedule is refined.
+    fn may_reassign(&self) -> bool {
+        self.fabric.clusters() > 1
+            && matches!(self.options.method, Method::TwoStage | Method::Exact)
+    }
+}
+
 /// Returns the assembly.
 pub fn compile(
     Program {

@@ -39,27 +39,23 @@ fn run_method(placer: &mut Placer, context: &Context) -> Vec<usize> {
     }
 }
 
-/// The method's cluster for each operation of a loop's body. Every cluster can have the `replicated` values for nothing.
+/// The method's cluster for each operation of a loop's body, and a greedy choice for refinement to start from as well.
+/// Every cluster can have the `replicated` values for nothing.
 pub fn assign(
     function: &Function,
     body: &Block,
     replicated: impl Iterator<Item = Value>,
     forms: &Forms,
     context: &Context,
-) -> Vec<ClusterId> {
+) -> [Vec<ClusterId>; 2] {
     let mut region = Region::of(function, body, &Homes::default(), forms, context.fabric);
     for value in replicated {
         region.items[region.item_of[&value.into()]].origin = Origin::Offered(ClusterSet::default());
     }
     let mut placer = Placer::new(&region, context.fabric);
     run_method(&mut placer, context);
-    placer
-        .schedule
-        .nodes
-        .iter()
-        .take(body.operations.len())
-        .map(|it| it.site)
-        .collect()
+    let own = placer.schedule.nodes.iter().map(|it| it.site).collect();
+    [own, bug::assign(&region, context.fabric)].map(|it| it[..body.operations.len()].to_vec())
 }
 
 /// `work` is for refinement, and counts placements.
@@ -81,6 +77,7 @@ pub fn schedule(
             &mut placer,
             order,
             work,
+            context.may_reassign(),
             &mut Rng::with_seed(id.as_u32().into()),
         ),
     };

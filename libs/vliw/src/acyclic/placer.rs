@@ -401,7 +401,8 @@ impl<'a> Placer<'a> {
         let maker = self.region.maker(item).map(|it| self.schedule.nodes[it].to);
         let origin = maker
             .or(floating(self.region.items[item].origin))
-            .or(self.copies[item].first());
+            .or(self.copies[item].first())
+            .or(self.region.items[item].destination);
         let idlest = || {
             self.fabric.all.iter().min_by_key(|&it| {
                 self.table

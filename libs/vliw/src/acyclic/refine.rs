@@ -7,6 +7,9 @@ use super::placer::{Placer, Schedule};
 use super::region::{Region, Target};
 use crate::balance::Problem;
 
+/// In a longer block, the few changes that there is time to try would be lost.
+const MOST_ANNEALED: usize = 2500;
+
 #[derive(Clone)]
 struct Plan {
     sites: Vec<ClusterId>,
@@ -137,7 +140,7 @@ impl Plan {
         schedule: &Schedule,
         region: &Region,
         problem: &Problem,
-        is_clustered: bool,
+        may_reassign: bool,
         random: &mut Rng,
     ) -> Option<()> {
         let lateness = |&position: &usize| {
@@ -148,7 +151,7 @@ impl Plan {
             .map(|_| random.usize(..self.order.len()))
             .max_by_key(lateness)?;
         let node = self.order[position];
-        match random.u8(if is_clustered { 0..20 } else { 13..20 }) {
+        match random.u8(if may_reassign { 0..20 } else { 13..20 }) {
             0 => {
                 // A long chain that has strayed comes back only as a whole.
                 let to = problem.neighbours.attractive(
@@ -228,7 +231,13 @@ fn by_height(region: &Region, window: usize) -> Vec<usize> {
 }
 
 /// The placer holds the schedule to start from, which was made in `order`. `work` counts placements.
-pub fn improve(placer: &mut Placer, order: Vec<usize>, work: usize, random: &mut Rng) -> Schedule {
+pub fn improve(
+    placer: &mut Placer,
+    order: Vec<usize>,
+    work: usize,
+    may_reassign: bool,
+    random: &mut Rng,
+) -> Schedule {
     let (region, fabric, mut best) = (placer.region, placer.fabric, placer.schedule.clone());
     let is_perfect = |it: &Schedule| it.length <= region.bound && it.shortage == 0;
     if is_perfect(&best) {
@@ -239,7 +248,7 @@ pub fn improve(placer: &mut Placer, order: Vec<usize>, work: usize, random: &mut
     let work = work.min(60 * count * count);
     let sites = Vec::from_iter(best.nodes.iter().map(|it| it.site));
     let mut assignments = vec![sites.clone()];
-    if is_clustered {
+    if may_reassign {
         assignments.push(
             region
                 .nodes
@@ -267,6 +276,7 @@ pub fn improve(placer: &mut Placer, order: Vec<usize>, work: usize, random: &mut
                 .anneal(fabric, it, steps, 0.05, &mut |_| 0.0, random)
                 .1
         }));
+        assignments.push(super::bug::assign(region, fabric));
         assignments.dedup();
     }
     let orders = [
@@ -300,7 +310,15 @@ pub fn improve(placer: &mut Placer, order: Vec<usize>, work: usize, random: &mut
     starts.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (mut cost, mut plan) = starts.swap_remove(0);
     plan.run(placer);
-    let (mut current, mut trial, steps) = (placer.schedule.clone(), plan.clone(), work / count);
+    let (mut current, mut trial, steps) = (
+        placer.schedule.clone(),
+        plan.clone(),
+        if count <= MOST_ANNEALED {
+            work / count
+        } else {
+            0
+        },
+    );
     for step in 0..steps {
         if is_perfect(&best) {
             break;
@@ -313,7 +331,7 @@ pub fn improve(placer: &mut Placer, order: Vec<usize>, work: usize, random: &mut
             trial.order[..count - 1].sort_by_key(|&it| current.nodes[it].cycle);
         } else if (0..8).all(|_| {
             trial
-                .mutate(&current, region, &problem, is_clustered, random)
+                .mutate(&current, region, &problem, may_reassign, random)
                 .is_none()
         }) {
             continue;

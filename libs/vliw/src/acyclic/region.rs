@@ -48,6 +48,8 @@ pub struct Item {
     pub readers: SmallVec<[usize; 2]>,
     /// With its deliveries, and one more if later blocks need it too.
     pub uses: u32,
+    /// One that it must be delivered to.
+    pub destination: Option<ClusterId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,6 +96,7 @@ impl Builder<'_> {
             origin,
             readers: SmallVec::new(),
             uses: 0,
+            destination: None,
         });
         self.region.items.len() - 1
     }
@@ -129,6 +132,9 @@ impl Builder<'_> {
 
     fn deliver(&mut self, node: usize, operand: Operand, target: Target) {
         let item = self.use_of(operand);
+        if let Target::Cluster(cluster) = target {
+            self.region.items[item].destination = Some(cluster);
+        }
         self.region.nodes[node].deliveries.push((item, target));
     }
 

@@ -30,7 +30,7 @@ use partition::Recurrences;
 /// A longer body has enough to do without overlap.
 const MOST_OPERATIONS: usize = 1200;
 /// With its prologue and epilogues.
-const MOST_EXPANDED: usize = 6000;
+const MOST_EXPANDED: usize = 16000;
 
 struct Search<'a> {
     body: &'a Body<'a>,
@@ -134,13 +134,13 @@ impl Search<'_> {
     /// Assignments, the most promising first.
     fn refine(
         &mut self,
-        first: Vec<ClusterId>,
+        starts: [Vec<ClusterId>; 2],
         resource_bound: i32,
         bound: i32,
         work: usize,
     ) -> Vec<(Cost, Vec<ClusterId>)> {
         const RUNS: usize = 7;
-        let (fabric, count) = (self.context.fabric, first.len());
+        let (fabric, count) = (self.context.fabric, starts[0].len());
         let mut recurrences = Recurrences::of(self.body, fabric, resource_bound);
         let problem = partition::problem(self.body, fabric, &recurrences);
         let steps = [12, recurrences.size()]
@@ -154,11 +154,10 @@ impl Search<'_> {
             let (mut sites, heat) = match run {
                 0 => (problem.in_runs(fabric, 1), 0.06),
                 1 => (problem.in_runs(fabric, copies), 0.1),
-                2 => (first.clone(), 0.2),
-                3 => (problem.in_runs(fabric, 1), 0.15),
+                2 | 3 => (starts[run - 2].clone(), 0.2),
                 _ => (found[0].1.clone(), [0.1, 0.2][run % 2]),
             };
-            if run < 4 && run != 2 || recurrences.size() == 0 {
+            if run < 2 || recurrences.size() == 0 {
                 sites = problem
                     .anneal(
                         fabric,
@@ -218,12 +217,11 @@ pub fn pipeline(
     let replicated = inductions
         .flat_map(|it| block.operations[it].reads())
         .filter(|it| block.parameters.contains(it));
-    let first = acyclic::assign(function, &block, replicated, forms, context);
-    let is_clustered = fabric.clusters() > 1;
-    search.try_assignment(&first, if is_clustered { 0 } else { work });
-    if is_clustered && work > 0 {
+    let starts = acyclic::assign(function, &block, replicated, forms, context);
+    search.try_assignment(&starts[0], if context.may_reassign() { 0 } else { work });
+    if context.may_reassign() && work > 0 {
         for ((_, sites), share) in search
-            .refine(first, resource_bound, bound, work)
+            .refine(starts, resource_bound, bound, work)
             .into_iter()
             .zip([3, 4, 6, 12, 12])
         {

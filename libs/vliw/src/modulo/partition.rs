@@ -81,8 +81,12 @@ const ITERATIONS: usize = 3;
 impl<'a> Recurrences<'a> {
     pub fn of(body: &Body, fabric: &'a Fabric, resource_bound: i32) -> Self {
         let (count, bound) = (body.sources.len(), body.recurrence_bound());
-        let matters = bound * (1 + fabric.longest_distance) > resource_bound;
         let numbers = body::recurrences(count, &body.dependences);
+        let mut sizes = vec![0; count];
+        numbers.iter().flatten().for_each(|&it| sizes[it] += 1);
+        // The operations of a large recurrence may all wait for one cluster's unit.
+        let matters = bound * (1 + fabric.longest_distance) > resource_bound
+            || sizes.iter().any(|&it| 3 * it > 2 * resource_bound);
         let is_inner = |it: &&Dependence| {
             matters && numbers[it.from].is_some() && numbers[it.from] == numbers[it.to]
         };

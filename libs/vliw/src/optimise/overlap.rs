@@ -160,12 +160,12 @@ impl Test<'_> {
     }
 }
 
-/// The least cycles for an iteration.
+/// The likely cycles for an iteration. A recurrence seldom has the units and the cluster that it wants.
 fn pace(function: &Function, block: &Block, forms: &Forms, totals: &Totals) -> f32 {
     let body = Body::of(function, block, forms, &totals.latencies);
     totals
         .cycles_for(body.work().map(|it| it.opcode))
-        .max(body.recurrence_bound() as f32)
+        .max(1.5 * body.recurrence_bound() as f32)
 }
 
 pub fn run(function: &mut Function, the_loop: SimpleLoop, forms: &Forms, totals: &Totals) {
