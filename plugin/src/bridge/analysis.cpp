@@ -2,7 +2,9 @@
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BasicAliasAnalysis.h"
+#include "llvm/Analysis/DependenceAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -36,6 +38,13 @@ struct Analyses {
         Aliases(Library) {
     Aliases.addAAResult(BasicAliases);
     Aliases.addAAResult(TypeAliases);
+  }
+};
+
+struct NothingAliases : AAResultBase {
+  AliasResult alias(const MemoryLocation &, const MemoryLocation &, AAQueryInfo &,
+                    const Instruction *) {
+    return AliasResult::NoAlias;
   }
 };
 
@@ -120,6 +129,21 @@ bool takt_unroll_twice(Analyses *A, BasicBlock *Header) {
                     nullptr, /*PreserveLCSSA=*/true) != LoopUnrollResult::Unmodified;
 }
 
+bool takt_unroll_and_jam(Analyses *A, BasicBlock *Header, unsigned Count) {
+  NothingAliases Answers;
+  AAResults Aliases(A->Library);
+  Aliases.addAAResult(Answers);
+  DependenceInfo Dependences(Header->getParent(), &Aliases, &A->Evolution, &A->Loops);
+  TargetTransformInfo Costs(Header->getDataLayout());
+  OptimizationRemarkEmitter Remarks(Header->getParent());
+  Loop *L = A->Loops.getLoopFor(Header);
+  return isSafeToUnrollAndJam(L, A->Evolution, A->Dominators, Dependences, A->Loops) &&
+         UnrollAndJamLoop(L, Count, A->Evolution.getSmallConstantTripCount(L),
+                          A->Evolution.getSmallConstantTripMultiple(L), /*UnrollRemainder=*/false,
+                          &A->Loops, &A->Evolution, &A->Dominators, &A->Assumptions, &Costs,
+                          &Remarks) != LoopUnrollResult::Unmodified;
+}
+
 void takt_peel(Analyses *A, BasicBlock *Header) {
   ValueToValueMapTy Map;
   if (Loop *L = A->Loops.getLoopFor(Header); canPeel(L))
@@ -158,6 +182,8 @@ bool takt_scev_distance(Analyses *A, const SCEV *To, const SCEV *From, int64_t *
   *Out = Distance->getAPInt().getSExtValue();
   return true;
 }
+
+bool takt_scev_is_product(const SCEV *S) { return isa<SCEVMulExpr>(S); }
 
 Type *takt_scev_type(const SCEV *S) { return S->getType(); }
 

@@ -33,6 +33,8 @@ unsafe extern "C" {
     fn takt_scev_at_entry(analyses: Raw, scev: Raw, header: LLVMBasicBlockRef) -> Raw;
     fn takt_unroll(analyses: Raw, header: LLVMBasicBlockRef, most_runs: usize) -> bool;
     fn takt_unroll_twice(analyses: Raw, header: LLVMBasicBlockRef) -> bool;
+    fn takt_unroll_and_jam(analyses: Raw, header: LLVMBasicBlockRef, count: u32) -> bool;
+    fn takt_scev_is_product(scev: Raw) -> bool;
     fn takt_peel(analyses: Raw, header: LLVMBasicBlockRef);
     fn takt_scev_pointer_base(analyses: Raw, scev: Raw, offset: &mut Raw) -> LLVMValueRef;
     fn takt_scev_range(analyses: Raw, scev: Raw, range: &mut Range) -> bool;
@@ -90,6 +92,12 @@ impl<'m> Analyses<'m> {
     /// Gives such a loop two copies of its body. Says whether it did.
     pub fn unroll_twice(self, header: Block<'m>) -> bool {
         unsafe { takt_unroll_twice(self.0, header.raw()) }
+    }
+
+    /// Unrolls such a loop and fuses the copies of its inner loop, if its shape allows. Says whether it did.
+    /// The caller answers for the order of loads and stores.
+    pub fn unroll_and_jam(self, header: Block<'m>, count: u32) -> bool {
+        unsafe { takt_unroll_and_jam(self.0, header.raw(), count) }
     }
 
     /// Puts a copy of the first iteration ahead of such a loop.
@@ -199,6 +207,10 @@ impl<'m> Scev<'_, 'm> {
     /// The header of the loop that this steps with, if it is a recurrence.
     pub fn recurrence_header(self) -> Option<Block<'m>> {
         unsafe { Block::wrap_nullable(takt_scev_recurrence_header(self.raw)) }
+    }
+
+    pub fn is_product(self) -> bool {
+        unsafe { takt_scev_is_product(self.raw) }
     }
 
     pub fn operands(self) -> Vec<Self> {

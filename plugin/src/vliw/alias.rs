@@ -139,6 +139,10 @@ impl<'m> Classes<'m> {
         }
     }
 
+    pub fn may_overlap(&self, one: Value<'m>, other: Value<'m>) -> bool {
+        self.may_alias[self.class(one)][self.class(other).index()]
+    }
+
     pub fn class(&self, access: Value<'m>) -> AliasClass {
         self.of_access[&access]
     }

@@ -10,6 +10,7 @@ mod counters;
 mod data;
 mod expand;
 mod extents;
+mod jam;
 mod library;
 mod lower;
 mod optimise;
@@ -82,6 +83,9 @@ fn translate(module: Module<'_>) -> Result<Program, Failure<'_>> {
     optimise::whole_program(module);
     expand::late(module);
     optimise::shape_loops(module);
+    if jam::run(module) {
+        optimise::share_among_copies(module);
+    }
     definitions(module).for_each(counters::count_down);
     // A trip count may need a wide division.
     expand::late(module);

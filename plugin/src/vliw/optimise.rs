@@ -112,6 +112,12 @@ pub fn shape_loops(module: Module) {
     );
 }
 
+pub fn share_among_copies(module: Module) {
+    module.run_passes(
+        "require<globals-aa>,function(simplifycfg,early-cse<memssa>,dse,loop-simplify,lcssa)",
+    );
+}
+
 pub fn tidy(module: Module) {
     module.run_passes(&format!(
         "internalize<preserve-gv={}>,function(lower-switch,unreachableblockelim,instsimplify,adce,loop-simplify,lcssa),globaldce",
