@@ -9,10 +9,11 @@ use fastrand::Rng;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Two seeds in three give inner loops, and the third general C.
+/// Half the seeds give inner loops, and the others general C or loop nests.
 pub fn program(seed: u64, without: &[Feature]) -> Node {
-    match seed % 3 {
+    match seed % 4 {
         0 => generator::standalone(seed, without),
+        1 => generator::nests(seed),
         _ => generator::pipelines(seed),
     }
 }

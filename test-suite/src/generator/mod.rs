@@ -11,6 +11,7 @@ mod expression;
 mod kernels;
 mod loops;
 mod machine;
+mod nests;
 mod pipelines;
 mod program;
 mod standalone;
@@ -22,6 +23,7 @@ mod types;
 
 pub use kernels::{KERNELS, kernels};
 pub use machine::machine;
+pub use nests::nests;
 pub use pipelines::pipelines;
 pub use standalone::standalone;
 pub use threads::threads;
