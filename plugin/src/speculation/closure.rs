@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::calls::{self, Callees, Kind, kind};
 use super::candidate::Candidate;
 use super::{CANONICAL_LOOPS, body, emit, tape};
-use crate::bridge::ir::{Block, Function, Opcode, TypeKind, Value};
+use crate::bridge::ir::{Block, Function, TypeKind, Value};
 use crate::machine::opaque;
 use crate::single_path::indirect;
 

@@ -34,7 +34,7 @@ int main(void) {
     multiply(matrix, vector, result, rows, columns);
     overwrite(columns / 16);
     feed_back(columns / 16);
-    show(result[0] + result[2] + result[125]);
-    show(diagonals[5] + 100 * diagonals[9]);
-    show(running[7]);
+    mix_double(result[0] + result[2] + result[125]), show();
+    mix_double(diagonals[5] + 100 * diagonals[9]), show();
+    mix_double(running[7]), show();
 }

@@ -13,7 +13,7 @@ APART static void blend(float *to, const float *from, int count, int stride) {
 static void run(int to, int from, int count, int stride) {
     int zero = hidden;
     blend(data + to + zero, data + from + zero, count + zero, stride + zero);
-    show(1000 * (data[to] + data[to + (count - 1) * stride]));
+    mix_double(1000 * (data[to] + data[to + (count - 1) * stride])), show();
 }
 
 int main(void) {

@@ -105,7 +105,9 @@ pub fn memory(bench: &Bench) -> Result<()> {
     );
     let titles = runs.map(|(policy, threads)| format!("{policy}, {threads}"));
     print_row("", titles);
-    for program in bench.groups.iter().flat_map(|it| &it.programs) {
+    // With more threads than cores, `parallel` would wait for the scheduler in millions of tiny instances.
+    let groups = bench.groups.iter().filter(|it| it.name != "serial");
+    for program in groups.flat_map(|it| &it.programs) {
         let ordinary = peak_megabytes(&Peer::Clang.build(bench, program)?, Settings::default())?;
         let executable = Peer::Takt.build(bench, program)?;
         let mut cells = Vec::new();
