@@ -51,6 +51,8 @@ pub fn compiler_flags(invocation: &Invocation, bundle: &Bundle) -> Vec<OsString>
             "-fno-rtti",
             "-fno-threadsafe-statics",
             "-fno-use-cxa-atexit",
+            // Atomic objects cost nothing with one thread.
+            "-Wno-atomic-alignment",
             "-D__VLIW__",
         ]
         .map(OsString::from),
@@ -181,6 +183,8 @@ fn join(link: &Link, scratch: &Path) -> Result<PathBuf> {
     }
     let line = libraries_and_objects(sources::compile_all(link, scratch)?)?;
     let module = scratch.join("program.bc");
+    // Even under -###, clang wants its input to exist.
+    File::create(&module).map_err(|cause| Error::unwritable(&module, cause))?;
     let lld = LLD.command(link.invocation.echo());
     lld.args([
         "-m",

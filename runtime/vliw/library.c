@@ -18,6 +18,7 @@ void __vliw_putc(int byte);
 
 #include "process.h"
 #include "strings.h"
+#include "atomics.h"
 #include "heap.h"
 #include "numbers.h"
 #include "random.h"

@@ -80,7 +80,7 @@ __attribute__((destructor)) static void last(void) { mix(3), show(); }
 
 int main(int count, char **arguments) {
     mix(count), mix(!arguments[1]), show();
-    mix_double(many(seed, -1ll << 40, 0.1, 2.5f, seed, -3, 1ll << 33, seed * 0.5, (struct small){seed, 0.25f}));
+    mix_double(many(seed, -(1ll << 40), 0.1, 2.5f, seed, -3, 1ll << 33, seed * 0.5, (struct small){seed, 0.25f}));
     struct large value = change(change((struct large){1, "text", 0.5}, seed), 36);
     mix(value.a), mix(value.text[5] + value.text[36] + value.text[1]), mix_double(value.d), show();
     mix_double(variadic(2, 1, 2.5, (struct small){3, 4}, (int64_t)5 << 32, 6, 7.5, (struct small){8, 9}, (int64_t)-10));
@@ -102,7 +102,7 @@ int main(int count, char **arguments) {
     mix(__c11_atomic_compare_exchange_strong(&shared, &expected, hidden, 5, 5)), mix(shared + local);
     // Each round gives its array back.
     for (int round = 0; round < 2000; round++) {
-        volatile char array[seed * 1000];
+        volatile signed char array[seed * 1000];
         array[round] = round;
         mix(array[round]);
     }
