@@ -14,6 +14,7 @@ use super::groups::{Access, Plan, Role, Strategy};
 use super::hulls::{self, Hulls};
 use super::nest::Loop;
 use super::values::{Layout, Saved};
+use super::walks::{self, Walk};
 use super::{locals, tape};
 use crate::bridge::ir::{Builder, Function, Opcode, Predicate, Value};
 
@@ -55,6 +56,25 @@ pub fn build_fast<'m>(
     let mut windows = 0;
     for rewriter in &mut rewriters {
         rewriter.windows = windows;
+        let is_marked = |it: &&Cluster| {
+            is_copied(&it.first())
+                && it
+                    .first()
+                    .group()
+                    .is_some_and(|it| !matches!(plan.groups[it].role, Role::Reduced(_)))
+        };
+        let marked = Vec::from_iter(rewriter.clusters.iter().filter(is_marked));
+        if marked
+            .iter()
+            .any(|it| it.swept.is_none() && it.is_in_inner_loop)
+        {
+            rewriter.walks = walks::find(&Sweeper::of(rewriter.function), &marked, &rewriter.calls);
+        }
+        windows += rewriter
+            .walks
+            .iter()
+            .map(|it| it.strides.len())
+            .sum::<usize>();
         let sites = rewriter
             .clusters
             .iter()
@@ -95,6 +115,7 @@ pub fn build_fast<'m>(
         for access in std::mem::take(&mut rewriter.calls) {
             rewriter.rewrite_call(&access);
         }
+        rewriter.mark_walks();
         let ranged = plan.sets().ranged;
         unlisted |= ranged & rewriter.hulls.list(plan.listed & ranged, "takt_list_read");
         rewriter.finish();
@@ -273,6 +294,7 @@ struct Rewriter<'a, 'm> {
     context: Value<'m>,
     clusters: Vec<Cluster<'m>>,
     calls: Vec<Access<'m>>,
+    walks: Vec<Walk<'m>>,
     hulls: Hulls<'m>,
     windows: usize,
 }
@@ -307,6 +329,7 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             context,
             clusters,
             calls,
+            walks: Vec::new(),
             hulls,
             windows: 0,
         }
@@ -418,9 +441,22 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             let copy = shifted(&builder, access.address(), shift, cluster.swept.is_some());
             instruction.set_operand(access.operand, copy);
             instruction.set_alignment(instruction.alignment().min(64));
-            if content == Content::COPY {
+            let mut strides = self.walks.iter().flat_map(|it| &it.strides);
+            if content == Content::COPY && !strides.any(|it| it.access.instruction == instruction) {
                 mark(&builder, access, copy);
             }
+        }
+    }
+
+    fn mark_walks(&mut self) {
+        for walk in std::mem::take(&mut self.walks) {
+            let accesses = Vec::from_iter(walk.strides.iter().map(|it| it.access));
+            let groups = accesses.iter().map(|it| it.group().expect("it is copied"));
+            let sites = Vec::from_iter(groups.map(|group| self.site(group, Content::COPY)));
+            let variables = walk.mark_when_left(|builder, index, low, bytes| {
+                self.ask(builder, marker(&accesses[index]), sites[index], low, bytes);
+            });
+            self.function.promote(&variables);
         }
     }
 
@@ -448,14 +484,7 @@ impl<'a, 'm> Rewriter<'a, 'm> {
     }
 
     fn redirect(&mut self, builder: &Builder<'m>, group: usize, access: &Access<'m>) -> Value<'m> {
-        let (name, site) = (
-            if access.is_write {
-                "takt_write"
-            } else {
-                "takt_read"
-            },
-            self.site(group, Content::COPY),
-        );
+        let (name, site) = (marker(access), self.site(group, Content::COPY));
         if access.size().is_some() {
             access
                 .instruction
@@ -496,6 +525,15 @@ impl<'a, 'm> Rewriter<'a, 'm> {
             address.add_incoming(copy, side);
             instruction.set_operand(access.operand, address);
         }
+    }
+}
+
+/// The runtime's function that marks the bytes of such an access, and says where their copy is.
+fn marker(access: &Access) -> &'static str {
+    if access.is_write {
+        "takt_write"
+    } else {
+        "takt_read"
     }
 }
 

@@ -5,8 +5,6 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexSet;
-
 use super::calls::{self, Kind};
 use super::emit::{self, Words};
 use super::groups::{Access, Strategy};
@@ -164,18 +162,7 @@ impl<'m> Sweeper<'m> {
         );
         let (scev, innermost) = (self.analyses.scev(address)?, *headers.peek()?);
         let trail = |header, start: &dyn Fn(Value<'m>) -> Option<Value<'m>>, index| {
-            let (nest, preheader) = (&self.loops[&header], self.loops[&header].preheader()?);
-            let exits = IndexSet::<Block>::from_iter(nest.exits().map(|it| it.1));
-            let is_dedicated =
-                |it: &Block<'m>| it.predecessors().iter().all(|it| nest.blocks.contains(it));
-            let exits = Vec::from_iter(exits.into_iter().filter(|it| {
-                !it.terminator().is(Opcode::Unreachable) && !it.start().is(Opcode::LandingPad)
-            }));
-            exits.iter().all(is_dedicated).then_some(())?;
-            let (before, after) = (
-                preheader.terminator(),
-                exits.iter().map(|it| it.start()).collect(),
-            );
+            let (before, after) = self.loops[&header].surroundings()?;
             Some(Trail {
                 before,
                 after,

@@ -46,20 +46,31 @@ pub fn before(instruction: Value) -> Builder {
         .or(instruction.block().function().location()))
 }
 
-/// Runs what `unusual` builds ahead of `instruction`, if `condition` holds. It returns whether to go on.
-/// The result is the block that tests, and the last that `unusual` built in.
+/// As [`when`], for a condition that is unlikely.
 pub fn seldom<'m>(
     instruction: Value<'m>,
     condition: Value<'m>,
     unusual: impl FnOnce(&Builder<'m>) -> bool,
 ) -> [Block<'m>; 2] {
+    let blocks = when(instruction, condition, unusual);
+    blocks[0].terminator().set_unlikely();
+    blocks
+}
+
+/// Runs what `extra` builds ahead of `instruction`, if `condition` holds. It returns whether to go on.
+/// The result is the block that tests, and the last that `extra` built in.
+pub fn when<'m>(
+    instruction: Value<'m>,
+    condition: Value<'m>,
+    extra: impl FnOnce(&Builder<'m>) -> bool,
+) -> [Block<'m>; 2] {
     let head = instruction.block();
     let (tail, side) = (head.split_at(instruction), head.function().add_block());
     let jump = head.terminator();
-    before(jump).branch(condition, side, tail).set_unlikely();
+    before(jump).branch(condition, side, tail);
     jump.erase();
     let builder = at_end(side);
-    match unusual(&builder) {
+    match extra(&builder) {
         true => builder.jump(tail),
         false => builder.unreachable(),
     };

@@ -34,6 +34,7 @@ mod reach;
 mod state;
 mod tape;
 mod values;
+mod walks;
 
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Function, Module};

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::bridge::analysis::Analyses;
-use crate::bridge::ir::{Block, Function, Location, Value};
+use crate::bridge::ir::{Block, Function, Location, Opcode, Value};
 use crate::error::line_near;
 use crate::single_path::cfg::Blocks;
 
@@ -90,6 +90,21 @@ impl<'m> Loop<'m> {
             .iter()
             .flat_map(|&from| from.successors().into_iter().map(move |to| (from, to)));
         edges.filter(|it| !self.blocks.contains(&it.1))
+    }
+
+    /// The instruction that runs just before it, and those that run first after it and at no other time.
+    pub fn surroundings(&self) -> Option<(Value<'m>, Vec<Value<'m>>)> {
+        let mut exits = IndexSet::<Block>::from_iter(self.exits().map(|it| it.1));
+        exits.retain(|it| {
+            !it.terminator().is(Opcode::Unreachable) && !it.start().is(Opcode::LandingPad)
+        });
+        let is_dedicated =
+            |it: &Block<'m>| it.predecessors().iter().all(|it| self.blocks.contains(it));
+        exits.iter().all(is_dedicated).then_some(())?;
+        Some((
+            self.preheader()?.terminator(),
+            exits.iter().map(|it| it.start()).collect(),
+        ))
     }
 
     pub fn has_property(&self, name: &str) -> bool {

@@ -558,10 +558,10 @@ pub unsafe fn mark_read(copy: *mut u8, size: usize) {
             8 => mark::<u64>(copy),
             4 => mark::<u32>(copy),
             0..8 => (0..size).for_each(|it| mark::<u8>(copy.add(it))),
-            _ => (0..size - 8)
-                .step_by(8)
-                .chain([size - 8])
-                .for_each(|it| mark::<u64>(copy.add(it))),
+            _ => {
+                (0..size / 8).for_each(|it| mark::<u64>(copy.add(8 * it)));
+                mark::<u64>(copy.add(size - 8))
+            }
         }
     }
 }
