@@ -104,14 +104,19 @@ impl<'a> Bench<'a> {
         Ok(executable)
     }
 
+    /// Those that the `parallel` policy gets through. It would wait for a helper in each of millions of tiny instances.
+    fn groups_to_force(&self) -> impl Iterator<Item = &Group> {
+        self.groups.iter().filter(|it| it.name != "serial")
+    }
+
     /// Prints a row for each program and the geometric means of each group. An empty cell counts as 1.
-    fn table(
-        &self,
+    fn table<'g>(
+        groups: impl IntoIterator<Item = &'g Group>,
         titles: &[&str],
         mut cells: impl FnMut(&Benchmark) -> Result<Vec<Option<f64>>>,
     ) -> Result<()> {
         print_row("", titles);
-        for group in &self.groups {
+        for group in groups {
             let mut columns = vec![Vec::new(); titles.len()];
             for program in &group.programs {
                 let cells = cells(program)?;

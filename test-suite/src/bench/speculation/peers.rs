@@ -74,7 +74,7 @@ pub fn beside_busy_process(bench: &Bench) -> Result<()> {
 fn speed_ups(bench: &Bench, peers: &[Peer]) -> Result<()> {
     println!("A dash, for no OpenMP version or a peer's different output, counts as 1\n");
     let titles = Vec::from_iter(peers.iter().map(|it| it.name()));
-    bench.table(&titles, |program| {
+    Bench::table(&bench.groups, &titles, |program| {
         let command = |peer: Peer| -> Result<Command> {
             let executable = peer.build(bench, program)?;
             Ok(race::command(&executable, Settings::default()))
@@ -105,9 +105,7 @@ pub fn memory(bench: &Bench) -> Result<()> {
     );
     let titles = runs.map(|(policy, threads)| format!("{policy}, {threads}"));
     print_row("", titles);
-    // With more threads than cores, `parallel` would wait for the scheduler in millions of tiny instances.
-    let groups = bench.groups.iter().filter(|it| it.name != "serial");
-    for program in groups.flat_map(|it| &it.programs) {
+    for program in bench.groups_to_force().flat_map(|it| &it.programs) {
         let ordinary = peak_megabytes(&Peer::Clang.build(bench, program)?, Settings::default())?;
         let executable = Peer::Takt.build(bench, program)?;
         let mut cells = Vec::new();

@@ -147,7 +147,9 @@ pub fn report(bench: &Bench) -> Result<()> {
     println!("Time over that of the best fixed choice for each region\n");
     let mut scores = POLICIES.map(|_| Score::default());
     let titles = [&POLICIES[..], &["by instance"]].concat();
-    bench.table(&titles, |program| measure(bench, program, &mut scores))?;
+    Bench::table(bench.groups_to_force(), &titles, |program| {
+        measure(bench, program, &mut scores)
+    })?;
 
     println!("All programs: shares of the regions, and time over the best choices\n");
     print_row("", ["agreed", "undecided", "by region", "by instance"]);
