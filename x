@@ -10,6 +10,10 @@ readonly SIMULATOR_PACKAGES=(
     libelf-dev libsimavr-dev libunicorn-dev llvm-22-tools
     gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli
 )
+readonly PROJECT_PACKAGES=(
+    arduino arduino-builder arduino-mk ccache cmake make ninja-build
+    libnewlib-arm-none-eabi picolibc-riscv64-unknown-elf
+)
 readonly BENCH_PACKAGES=(libomp-22-dev libpolly-22-dev time)
 readonly AARCH64_PACKAGES=(libc6-dev-arm64-cross libstdc++-12-dev-arm64-cross qemu-user)
 readonly LINT_PACKAGES=(shellcheck)
@@ -20,6 +24,7 @@ usage: ./x demo            build two programs both ways and compare their cycles
        ./x test            check formatting and lints, and run every test
        ./x bench [AREA]    run the benchmarks, or those of one area; --help lists the options
        ./x install PREFIX  install takt, takt-cc and takt-c++ into PREFIX/bin
+       ./x package [DIR]   write a .deb and a relocatable tarball into DIR, or target/package
 END
 }
 
@@ -55,7 +60,7 @@ need_packages() {
 }
 
 run_tests() {
-    need_packages "${BUILD_PACKAGES[@]}" "${SIMULATOR_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
+    need_packages "${BUILD_PACKAGES[@]}" "${SIMULATOR_PACKAGES[@]}" "${PROJECT_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
     if [[ $(uname -m) != aarch64 && -d $(rustc --print target-libdir --target aarch64-unknown-linux-gnu) ]]; then
         need_packages "${AARCH64_PACKAGES[@]}"
         export TAKT_TEST_AARCH64=1
@@ -78,19 +83,50 @@ run_from_test_suite() {
     "$program" "$@"
 }
 
+# TAKT_PROGRAMS names a folder with programs that are built already.
 install_into() {
     local prefix=$1
-    mkdir -p "$prefix/bin" "$prefix/lib" || fail "cannot write to $prefix"
-    need_packages "${BUILD_PACKAGES[@]}"
-    cargo build --locked --release --package takt-cc
-    install "$programs/takt" "$programs/takt-cc" "$prefix/bin"
-    ln -sf takt-cc "$prefix/bin/takt-c++"
+    mkdir -p "$prefix" || fail "cannot write to $prefix"
+    if [[ -z ${TAKT_PROGRAMS:-} ]]; then
+        need_packages "${BUILD_PACKAGES[@]}"
+        cargo build --locked --release --package takt-cc
+    fi
+    "${TAKT_PROGRAMS:-$programs}/takt" install "$prefix"
+    install -Dm644 -t "$prefix/share/doc/takt" README.md CHANGELOG.md LICENSE
+    install -Dm644 -t "$prefix/share/doc/takt/docs" docs/*.md
+}
 
-    # The programs look in ../lib/takt before they look in a cache, and both have one layout.
-    local plugin
-    plugin=$(XDG_CACHE_HOME=$prefix/lib "$prefix/bin/takt" config --plugin)
-    [[ $plugin -ef $prefix/lib/takt/${plugin##*/takt/} ]] || fail "cannot write to $prefix/lib/takt"
-    echo "x: installed takt, takt-cc and takt-c++ in $prefix/bin" >&2
+package_into() {
+    local folder=$1 version architecture name
+    root=$(mktemp -d)
+    trap 'rm -rf "$root"' EXIT
+    umask 022
+    chmod 755 "$root"
+    install_into "$root/usr"
+    version=$("$root/usr/bin/takt" --version)
+    version=${version#takt }
+    architecture=$(dpkg --print-architecture)
+    name=takt-$version-$(uname -m)
+    mkdir -p "$folder" || fail "cannot write to $folder"
+    tar -C "$root" --owner=0 --group=0 --transform "s,^usr,$name,S" -czf "$folder/$name.tar.gz" usr
+
+    mkdir "$root/DEBIAN"
+    cat >"$root/DEBIAN/control" <<END
+Package: takt
+Version: $version
+Architecture: $architecture
+Maintainer: The Takt project
+Installed-Size: $(du -sk "$root/usr" | cut -f1)
+Depends: clang-22, lld-22, llvm-22, avr-libc, binutils-avr, gcc-avr, libc6 (>= 2.36), libgcc-s1, libstdc++6
+Suggests: cmake, gcc-arm-none-eabi, libnewlib-arm-none-eabi, gcc-riscv64-unknown-elf, picolibc-riscv64-unknown-elf
+Section: devel
+Priority: optional
+Description: clang plugin and driver that put execution time under control
+ Single-path and constant-time code, timing analysis, cycle-exact I/O on AVR,
+ speculative parallel loops and VLIW scheduling, from plain C.
+END
+    dpkg-deb --root-owner-group -Zgzip --build "$root" "$folder/takt_${version}_$architecture.deb" >&2
+    echo "x: wrote $name.tar.gz and takt_${version}_$architecture.deb in $folder" >&2
 }
 
 caller=$PWD
@@ -108,6 +144,11 @@ bench:*)
 install:2)
     prefix=$(cd "$caller" && realpath -m -- "$2")
     install_into "$prefix"
+    echo "x: installed takt, takt-cc and takt-c++ in $prefix/bin" >&2
+    ;;
+package:[12])
+    folder=$(cd "$caller" && realpath -m -- "${2:-$CARGO_TARGET_DIR/package}")
+    package_into "$folder"
     ;;
 help:1 | --help:1 | -h:1) usage ;;
 *)

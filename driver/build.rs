@@ -30,6 +30,7 @@ fn main() -> Result<()> {
     if makes_programs {
         INPUTS.iter().for_each(|input| _ = watch(Path::new(input)));
     }
+    let devices = devices_of_clang()?;
     let plugin = if !makes_programs {
         Vec::new()
     } else if let Some(finished) = env::var_os("TAKT_PLUGIN") {
@@ -40,9 +41,12 @@ fn main() -> Result<()> {
     let header = read_watched(Path::new("runtime/include/takt.h"))?;
 
     let mut hasher = DefaultHasher::new();
-    let vliw_headers = vliw_headers()?;
-    (&plugin, &header, &vliw_headers).hash(&mut hasher);
+    let vliw_headers = bundled("runtime/vliw/include", "include/vliw")?;
+    let cmake = bundled("cmake", "cmake")?;
+    (&plugin, &header, &vliw_headers, &cmake).hash(&mut hasher);
     fs::write(out.join("vliw_headers.rs"), vliw_headers)?;
+    fs::write(out.join("cmake.rs"), cmake)?;
+    fs::write(out.join("devices"), devices)?;
     for processor in RUNTIME_PROCESSORS {
         let triple = format!("{processor}-unknown-linux-gnu");
         let runtime = match makes_programs && has_rust_for(&triple)? {
@@ -63,12 +67,21 @@ fn main() -> Result<()> {
     }
 }
 
-/// A Rust slice of each one's name in the bundle, and its content.
-fn vliw_headers() -> Result<String> {
+/// Its complaint about a wrong name lists them.
+fn devices_of_clang() -> Result<Vec<u8>> {
+    let words = ["-cc1", "-triple", "avr", "-target-cpu", "?", "/dev/null"];
+    let found = Command::new("clang-22").args(words).output();
+    Ok(found
+        .map_err(|_| "cannot find clang-22; install it with `apt install clang-22`")?
+        .stderr)
+}
+
+/// A Rust slice of each file's name in the bundle, and its content.
+fn bundled(folder: &str, place: &str) -> Result<String> {
     let mut entries = Vec::new();
-    for entry in fs::read_dir(watch(Path::new("runtime/vliw/include")))? {
+    for entry in fs::read_dir(watch(Path::new(folder)))? {
         let entry = entry?;
-        let name = format!("include/vliw/{}", entry.file_name().display());
+        let name = format!("{place}/{}", entry.file_name().display());
         entries.push(format!(
             "({name:?}, {:?}.as_bytes())",
             fs::read_to_string(entry.path())?
@@ -91,7 +104,7 @@ fn read_watched(path: &Path) -> Result<Vec<u8>> {
 fn cargo(subcommand: &str, target: &Path) -> Result<Command> {
     let mut cargo = Command::new(env::var_os("CARGO").ok_or("Cargo did not set CARGO")?);
     cargo.current_dir(WORKSPACE).arg(subcommand);
-    cargo.arg("--target-dir").arg(target);
+    cargo.arg("--locked").arg("--target-dir").arg(target);
     Ok(cargo)
 }
 

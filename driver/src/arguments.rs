@@ -108,8 +108,15 @@ pub enum Role {
     Header,
     Output,
     Language,
-    /// Stops before the link, or only asks a question.
+    /// Stops before the link.
     NoLink,
+    /// Asks about the compiler, and builds nothing.
+    Question,
+    Include,
+    /// Has options for the assembler.
+    Assembler,
+    /// Chooses among gcc's libraries for a processor without an operating system.
+    Specs,
     Verbose,
     DryRun,
     Target,
@@ -133,8 +140,6 @@ pub enum Role {
     Partition,
     Speculate,
     NoSpeculate,
-    /// Keeps a register out of the compiler's hands. clang lacks it for AVR.
-    Fixed,
     /// For the check of deadlines.
     Setting,
     UnknownTakt,
@@ -144,7 +149,7 @@ pub enum Role {
     Linker,
     LinkerList,
     LinkerWord,
-    /// Says what else an AVR link holds; see [`crate::avr`].
+    /// Says what else a link holds, or describes an AVR device; see [`crate::avr`].
     LinkSwitch,
     Other,
 }
@@ -156,10 +161,16 @@ impl Grammar for Role {
     const TABLE: &[(Self, Shape, &[&str])] = &[
         (Self::NoLink, Shape::Alone, &[
             "-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-emit-ast", "--compile", "--assemble",
-            "--preprocess", "--precompile", "--analyze", "--version", "-help", "--help",
-            "--help-hidden", "-dumpversion", "-dumpmachine", "-fdriver-only",
+            "--preprocess", "--precompile", "--analyze", "-fdriver-only",
         ]),
-        (Self::NoLink, Shape::Joined, &["-print-", "--print-", "-ccc-print-"]),
+        (Self::Question, Shape::Alone, &[
+            "--version", "-help", "--help", "--help-hidden", "-dumpversion", "-dumpfullversion", "-dumpmachine",
+        ]),
+        (Self::Question, Shape::Joined, &["-print-", "--print-", "-ccc-print-"]),
+        (Self::Include, Shape::Either, &["-I"]),
+        (Self::Assembler, Shape::Joined, &["-Wa,"]),
+        (Self::Assembler, Shape::Separate, &["-Xassembler"]),
+        (Self::Specs, Shape::Long, &["-specs", "--specs", "--oslib", "--crt0"]),
         // These would pass for -e, -o or -u with a value.
         (Self::Other, Shape::Joined, &["-emit-", "-object-file-name", "-undef", "-unwindlib="]),
         (Self::Output, Shape::Either, &["-o"]),
@@ -189,8 +200,6 @@ impl Grammar for Role {
         (Self::Partition, Shape::Joined, &[PARTITION_FLAG]),
         (Self::Speculate, Shape::Alone, &["-ftakt-speculate"]),
         (Self::NoSpeculate, Shape::Alone, &["-fno-takt-speculate"]),
-        (Self::Other, Shape::Alone, &["-ffixed-point"]),
-        (Self::Fixed, Shape::Joined, &["-ffixed-"]),
         (Self::Setting, Shape::Joined, &["-ftakt-wait-states=", "-ftakt-multiplier=", "-ftakt-core=", "-ftakt-facts="]),
         (Self::UnknownTakt, Shape::Joined, &["-ftakt"]),
         (Self::UseLinker, Shape::Joined, &["-fuse-ld="]),
@@ -206,7 +215,7 @@ impl Grammar for Role {
             "-mno-relax", "-mpmem-wrap-around", "-mno-pmem-wrap-around",
         ]),
         (Self::Other, Shape::Separate, &[
-            "-A", "-D", "-F", "-G", "-I", "-U", "-MJ", "-Xanalyzer", "-Xassembler", "-Xclang",
+            "-A", "-D", "-F", "-G", "-U", "-MJ", "-Xanalyzer", "-Xclang",
             "-Xclangas", "-Xpreprocessor", "-arch", "-cxx-isystem", "-dependency-dot",
             "-dependency-file", "-dumpdir", "-idirafter", "-imacros", "-imultilib", "-include",
             "-include-pch", "-iprefix", "-iquote", "-isysroot", "-isystem", "-isystem-after",

@@ -1,4 +1,4 @@
-//! The plugin, `takt.h` and the runtime, which the programs carry inside them, as files that clang can open.
+//! The plugin, `takt.h`, the runtime and the CMake package, which the programs carry inside them, as files that clang can open.
 //!
 //! They live in a folder named after their content, so releases never disturb each other. An
 //! installed prefix holds that folder already. Otherwise the first run writes it into a cache. Each
@@ -13,7 +13,7 @@ use std::{env, path};
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result};
+use crate::{Error, Result, install};
 
 const KEY: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("TAKT_CONTENT_KEY"));
 const PLUGIN: &str = "libtakt.so";
@@ -46,6 +46,10 @@ static RUNTIMES: [File; 2] = [
 /// Those of the C library of VLIW machines.
 static VLIW_HEADERS: &[File] = include!(concat!(env!("OUT_DIR"), "/vliw_headers.rs"));
 
+static CMAKE_PACKAGE: &[File] = include!(concat!(env!("OUT_DIR"), "/cmake.rs"));
+/// A link to the folder of the programs.
+const CMAKE_PROGRAMS: &str = "cmake/bin";
+
 fn built_runtimes() -> impl Iterator<Item = &'static File> {
     RUNTIMES.iter().filter(|(_, content)| !content.is_empty())
 }
@@ -53,12 +57,16 @@ fn built_runtimes() -> impl Iterator<Item = &'static File> {
 pub struct Bundle {
     folder: PathBuf,
     /// What it must hold besides the files that every target needs.
-    extra: &'static [File],
+    extra: Extra,
 }
+
+type Extra = &'static [&'static [File]];
+
+static ALL_EXTRAS: Extra = &[VLIW_HEADERS, CMAKE_PACKAGE];
 
 impl Bundle {
     pub fn locate() -> Result<Self> {
-        Self::locate_with(VLIW_HEADERS)
+        Self::locate_with(ALL_EXTRAS)
     }
 
     /// It has fewer files to check.
@@ -66,11 +74,12 @@ impl Bundle {
         Self::locate_with(&[])
     }
 
-    fn locate_with(extra: &'static [File]) -> Result<Self> {
+    fn locate_with(extra: Extra) -> Result<Self> {
         let under = |root: PathBuf| Self::under(&root, extra);
         if let Some(bundle) = installed().map(under).filter(Self::is_whole) {
             return Ok(bundle);
         }
+        install::add_cxx_driver();
         if let Some(bundle) = user_cache()
             .map(under)
             .filter(|bundle| bundle.unpack().is_ok())
@@ -84,6 +93,28 @@ impl Bundle {
                 env::temp_dir().display()
             ))
         })
+    }
+
+    /// Fills a prefix's `lib`, and gives the folder of the CMake package from there.
+    pub(crate) fn install(lib: &Path) -> Result<PathBuf> {
+        let bundle = Self::under(lib, ALL_EXTRAS);
+        bundle
+            .unpack()
+            .map_err(|cause| Error::unwritable(&bundle.folder, cause))?;
+        install::link(
+            Path::new("../../../../bin"),
+            &bundle.folder.join(CMAKE_PROGRAMS),
+        )?;
+        Ok(Self::under(Path::new(""), &[]).folder.join("cmake"))
+    }
+
+    /// The folder of the CMake package and the toolchain files.
+    pub fn cmake(&self) -> Result<PathBuf> {
+        let (link, programs) = (self.folder.join(CMAKE_PROGRAMS), install::own_folder()?);
+        if link.canonicalize().ok().as_ref() != Some(&programs) {
+            install::link(&programs, &link)?;
+        }
+        Ok(self.folder.join("cmake"))
     }
 
     pub fn plugin(&self) -> PathBuf {
@@ -111,7 +142,7 @@ impl Bundle {
         Ok(self.folder.join(found.ok_or_else(missing)?.0))
     }
 
-    fn under(root: &Path, extra: &'static [File]) -> Self {
+    fn under(root: &Path, extra: Extra) -> Self {
         Self {
             folder: root.join("takt").join(KEY),
             extra,
@@ -119,7 +150,10 @@ impl Bundle {
     }
 
     fn lacking(&self) -> impl Iterator<Item = (PathBuf, &'static [u8])> {
-        let files = FILES.iter().chain(built_runtimes()).chain(self.extra);
+        let files = FILES
+            .iter()
+            .chain(built_runtimes())
+            .chain(self.extra.iter().copied().flatten());
         files
             .map(|&(name, content)| (self.folder.join(name), content))
             .filter(|(path, content)| {
@@ -146,8 +180,7 @@ impl Bundle {
 }
 
 fn installed() -> Option<PathBuf> {
-    let program = env::current_exe().ok()?;
-    Some(program.parent()?.parent()?.join("lib"))
+    Some(install::own_folder().ok()?.parent()?.join("lib"))
 }
 
 fn user_cache() -> Option<PathBuf> {
@@ -156,7 +189,7 @@ fn user_cache() -> Option<PathBuf> {
 }
 
 /// Code gets loaded from here, so nobody else may be able to write to it.
-fn temporary_cache(extra: &'static [File]) -> io::Result<Bundle> {
+fn temporary_cache(extra: Extra) -> io::Result<Bundle> {
     let user = rustix::process::geteuid().as_raw();
     let root = path::absolute(env::temp_dir())?.join(format!("takt-cache-{user}"));
     DirBuilder::new()

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 
 use crate::arguments::Role;
+use crate::bare_metal::Library;
 use crate::bundle::Bundle;
 use crate::invocation::{Invocation, SINGLE_PATH_OPTION, Target};
 use crate::tool::{CLANG, Command, Echo, joined};
@@ -39,7 +40,12 @@ impl Clang {
         match invocation.target() {
             Target::Avr => flags.extend(avr::compiler_flags(invocation)),
             Target::Vliw => flags.extend(vliw::compiler_flags(invocation, bundle)),
-            Target::Host | Target::Cross => {}
+            Target::Cross => flags.extend(
+                Library::find(invocation)
+                    .iter()
+                    .flat_map(Library::compiler_flags),
+            ),
+            Target::Host => {}
         }
         flags.push("--end-no-unused-arguments".into());
         // ThinLTO saves nothing on a program as small as AVR's, so its links run only full LTO.

@@ -7,13 +7,13 @@ use crate::avr::Installation;
 use crate::bundle::Bundle;
 use crate::clang::{Clang, Language};
 use crate::invocation::Invocation;
-use crate::tool::{AVR_LD, CLANG, LLD, OBJCOPY};
+use crate::tool::{self, AVR_LD, CLANG, LLD, OBJCOPY};
 use crate::{Error, Result};
 
 pub fn run() -> Result<()> {
     let avr = Installation::find();
     let findings = [
-        ("compiler", CLANG.find()),
+        ("compiler", tool::check_clang().and_then(|()| CLANG.find())),
         ("plugin", working_plugin()),
         ("LTO and cross linker", LLD.find()),
         ("stripping", OBJCOPY.find()),

@@ -18,7 +18,7 @@ const CHECK_BOUNDS_OPTION: &str = "-takt-check-bounds";
 
 #[rustfmt::skip]
 const SOURCE_EXTENSIONS: &[&str] = &[
-    "c", "i", "s", "S", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii",
+    "c", "i", "s", "S", "sx", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii",
     "ll", "bc",
 ];
 const HEADER_EXTENSIONS: &[&str] = &["h", "H", "hh", "hpp", "hxx"];
@@ -88,11 +88,6 @@ impl Invocation {
             );
             return Err(Error::Usage(message));
         }
-        if invocation.target() == Target::Avr {
-            for fixed in (invocation.arguments).extract_if(.., |it| it.role == Role::Fixed) {
-                invocation.plugin_options.push(fixed_option(&fixed)?);
-            }
-        }
         if speculates {
             speculation::processor(&invocation)?;
             invocation.plugin_options.push(speculation::OPTION.into());
@@ -111,9 +106,10 @@ impl Invocation {
     pub fn words_without(&self, roles: &[Role]) -> impl Iterator<Item = &OsString> {
         // clang refuses or ignores most of these, and the driver acts on them.
         let own: &[Role] = match self.target() {
-            Target::Avr => &[Role::LinkSwitch],
+            Target::Avr => &[Role::LinkSwitch, Role::Device, Role::Assembler, Role::Lto],
             Target::Vliw => &[Role::Target, Role::Machine, Role::Lto, Role::LinkSwitch],
-            Target::Host | Target::Cross => &[],
+            Target::Cross => &[Role::Specs],
+            Target::Host => &[],
         };
         let arguments = self.arguments.iter();
         arguments
@@ -132,6 +128,13 @@ impl Invocation {
         self.all(role).next().is_some()
     }
 
+    /// Whether this very flag is given.
+    pub fn says(&self, flag: &str) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| argument.words[0] == flag)
+    }
+
     /// The value that counts, which is the last.
     pub fn value(&self, role: Role) -> Option<&OsStr> {
         Some(&self.all(role).last()?.value)
@@ -143,7 +146,7 @@ impl Invocation {
             Role::Linker => argument.words[0].as_bytes().starts_with(b"-l"),
             _ => false,
         };
-        !self.has(Role::NoLink) && self.arguments.iter().any(is_linked)
+        !self.has(Role::NoLink) && !self.has(Role::Question) && self.arguments.iter().any(is_linked)
     }
 
     pub fn target(&self) -> Target {
@@ -247,18 +250,6 @@ fn plugin_option(argument: &Argument<Role>) -> Result<Option<OsString>> {
             Ok(name.map(|name| joined("-", name)))
         }
         _ => Ok(None),
-    }
-}
-
-/// avr-gcc takes both `-ffixed-r2` and `-ffixed-2`.
-fn fixed_option(argument: &Argument<Role>) -> Result<OsString> {
-    let name = argument.value.to_string_lossy();
-    match name.strip_prefix('r').unwrap_or(&name).parse::<u8>() {
-        Ok(number @ ..32) => Ok(format!("-takt-fixed=r{number}").into()),
-        _ => Err(Error::Usage(format!(
-            "`{}` names no register of AVR; give one flag for each, from -ffixed-r2 to -ffixed-r31",
-            argument.words[0].display()
-        ))),
     }
 }
 

@@ -6,14 +6,18 @@
 
 mod arguments;
 mod avr;
+mod bare_metal;
 pub mod bundle;
 mod clang;
 pub mod deadlines;
 pub mod doctor;
 mod error;
+pub mod install;
+mod interruption;
 mod invocation;
 mod link;
 mod linker_arguments;
+mod manual;
 pub mod partition;
 pub mod promises;
 mod response_file;
@@ -23,10 +27,14 @@ mod speculation;
 pub mod sweep;
 mod table;
 mod tool;
+pub mod toolchain;
 mod vliw;
 pub mod wcet;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub use clang::Language;
 pub use error::{Error, Result, exit_code};
@@ -37,15 +45,39 @@ use invocation::{Invocation, Target};
 
 /// Does what `takt-cc` or `takt-c++` does with these arguments.
 pub fn compile(language: Language, words: impl IntoIterator<Item = OsString>) -> Result<()> {
-    let invocation = Invocation::parse(words)?;
+    let mut invocation = Invocation::parse(words)?;
     if invocation.target() == Target::Vliw {
         return vliw::run(language, &invocation);
     }
+    if invocation.target() == Target::Avr {
+        avr::flags::translate(&mut invocation, language)?;
+        if let Some(answer) = avr::queries::answer(&invocation)? {
+            return print_line(answer.as_bytes());
+        }
+    }
+    tool::check_clang()?;
     let bundle = Bundle::locate_without_vliw()?;
     let clang = Clang::new(language, &invocation, &bundle);
     if invocation.links() {
         link::run(&invocation, &clang, &bundle)
+    } else if invocation.target() == Target::Avr && avr::needs_binutils(&invocation) {
+        sources::compile_each(&invocation, &clang)
     } else {
         Err(clang.command(invocation.words()).exec())
+    }
+}
+
+pub fn print_line(line: &[u8]) -> Result<()> {
+    print(&[line, b"\n"].concat())
+}
+
+/// A reader that has seen enough, such as `head`, does not change the exit status.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::unwritable(Path::new("standard output"), cause))
+        }
+        _ => Ok(()),
     }
 }

@@ -9,8 +9,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::arguments::Role;
+use crate::bare_metal::Library;
 use crate::bundle::Bundle;
 use crate::clang::Clang;
+use crate::interruption::Unfinished;
 use crate::invocation::{Invocation, Target};
 use crate::linker_arguments::{self, LinkerArgument, LinkerRole};
 use crate::tool::{self, Command, Echo, LLD, OBJCOPY, joined};
@@ -49,6 +51,7 @@ pub fn run(invocation: &Invocation, clang: &Clang, bundle: &Bundle) -> Result<()
         relocatable: last_value(&requests, LinkerRole::Relocatable).is_some(),
     };
 
+    let _unproved = Unfinished::new(link.linked);
     match invocation.target() {
         Target::Avr => avr::link(&link)?,
         _ => link.through_clang()?,
@@ -81,10 +84,20 @@ fn last_value(requests: &[LinkerArgument], role: LinkerRole) -> Option<OsString>
 impl Link<'_> {
     fn through_clang(&self) -> Result<()> {
         let invocation = self.invocation;
-        let words = speculation::with_runtime(self, self.words_for_clang()?)?;
-        let mut command = self.clang.command(words);
+        let mut words = speculation::with_runtime(self, self.words_for_clang()?)?;
         let chosen = invocation.value(Role::UseLinker);
-        let is_free = chosen.is_none() && !invocation.has(Role::LinkerPath);
+        let mut is_free = chosen.is_none() && !invocation.has(Role::LinkerPath);
+        if let Some(library) = Library::find(invocation).filter(|_| !self.relocatable) {
+            words = library.around(words)?;
+            if is_free
+                && !invocation.uses_lto()
+                && let Some(linker) = library.own_linker()?
+            {
+                words.push(joined("--ld-path=", linker));
+                is_free = false;
+            }
+        }
+        let mut command = self.clang.command(words);
         // The system's linker knows one processor, and cannot load the plugin for LTO.
         let needs_lld = is_free && (invocation.target() == Target::Cross || invocation.uses_lto());
         if needs_lld {
@@ -126,7 +139,7 @@ impl Link<'_> {
                     let kept = kept.flat_map(|request| request.words);
                     words.extend(kept.flat_map(|word| ["-Xlinker".into(), word]));
                 }
-                _ if run[0].role == Role::Output => {}
+                _ if matches!(run[0].role, Role::Output | Role::Specs) => {}
                 _ => words.extend(run.iter().flat_map(|argument| argument.words.clone())),
             }
         }

@@ -36,7 +36,7 @@ fn expand_word(word: OsString, open: &mut Vec<PathBuf>, into: &mut Vec<OsString>
     Ok(())
 }
 
-fn split(text: &[u8]) -> Vec<OsString> {
+pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quote = None;

@@ -1,10 +1,13 @@
-//! Compiles the sources of a link one by one, for the targets whose links clang does not run.
+//! Compiles sources one by one, where one run of clang cannot do it all.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::arguments::Role;
+use crate::avr::assembler;
+use crate::clang::Clang;
+use crate::invocation::{Invocation, Target};
 use crate::link::Link;
 use crate::linker_arguments::{self, LinkerArgument};
 use crate::tool::joined;
@@ -16,56 +19,144 @@ const NOT_FOR_EVERY_SOURCE: &[Role] = &[
     Role::Linkable,
     Role::Language,
     Role::Output,
+    Role::NoLink,
     Role::Linker,
     Role::LinkerList,
     Role::LinkerWord,
     Role::UseLinker,
 ];
 
+pub struct Source<'a> {
+    pub name: &'a OsStr,
+    /// The value of the `-x` in force.
+    language: Option<&'a OsStr>,
+    /// Among the arguments.
+    index: usize,
+}
+
+impl<'a> Source<'a> {
+    pub fn all(invocation: &'a Invocation) -> Vec<Self> {
+        let (mut sources, mut language) = (Vec::new(), None);
+        for (index, argument) in invocation.arguments.iter().enumerate() {
+            let name = argument.value.as_os_str();
+            match argument.role {
+                Role::Language => language = Some(name).filter(|&it| it != "none"),
+                Role::Source => sources.push(Self {
+                    name,
+                    language,
+                    index,
+                }),
+                _ => {}
+            }
+        }
+        sources
+    }
+
+    fn is(&self, language: &str, extensions: &[&str]) -> bool {
+        let extension = Path::new(self.name).extension().unwrap_or_default();
+        self.language
+            .map_or(extensions.iter().any(|&it| it == extension), |it| {
+                it == language
+            })
+    }
+
+    pub fn is_c(&self) -> bool {
+        self.is("c", &["c"])
+    }
+
+    pub fn is_cxx(&self) -> bool {
+        self.is("c++", &["C", "cc", "cp", "cpp", "CPP", "cxx", "c++"])
+    }
+
+    pub fn is_assembly(&self) -> bool {
+        self.is("assembler", &["s"]) || self.is_preprocessed()
+    }
+
+    /// Whether it is assembly that the preprocessor reads first.
+    pub fn is_preprocessed(&self) -> bool {
+        self.is("assembler-with-cpp", &["S", "sx"])
+    }
+
+    /// Named after the source, since the linker's messages and maps show it.
+    fn object_name(&self) -> PathBuf {
+        let name = Path::new(self.name)
+            .file_name()
+            .unwrap_or(OsStr::new("input"));
+        Path::new(name).with_extension("o")
+    }
+}
+
 /// The user's part of the link line, in order, with an object in the place of each source.
 pub fn compile_all(link: &Link, scratch: &Path) -> Result<Vec<LinkerArgument>> {
-    let mut words = Vec::new();
+    let arguments = link.invocation.arguments.iter();
+    let mut words: Vec<Vec<OsString>> = arguments.map(|it| it.linker_words()).collect();
     let mut outcome = Ok(());
-    let mut language = None;
-    for (index, argument) in link.invocation.arguments.iter().enumerate() {
-        let value = argument.value.as_os_str();
-        match argument.role {
-            Role::Language => language = Some(value),
-            Role::Source => {
-                let object = object_path(&scratch.join(index.to_string()), value)?;
-                // Go on after an error, to report those of every file.
-                outcome = outcome.and(compile(link, value, language, &object));
-                words.push(object.into());
-            }
-            _ => words.extend(argument.linker_words()),
-        }
+    for source in Source::all(link.invocation) {
+        let folder = scratch.join(source.index.to_string());
+        fs::create_dir(&folder).map_err(|cause| Error::unwritable(&folder, cause))?;
+        let object = folder.join(source.object_name());
+        // Go on after an error, to report those of every file.
+        outcome = outcome.and(compile(
+            link.invocation,
+            link.clang,
+            &source,
+            &object,
+            link.output,
+        ));
+        words[source.index].push(object.into());
     }
     outcome?;
-    linker_arguments::parse(words)
+    linker_arguments::parse(words.concat())
 }
 
-/// Named after the source, since the linker's messages and maps show it.
-fn object_path(folder: &Path, source: &OsStr) -> Result<PathBuf> {
-    fs::create_dir(folder).map_err(|cause| Error::unwritable(folder, cause))?;
-    let name = Path::new(source).file_name().unwrap_or(OsStr::new("input"));
-    Ok(folder.join(name).with_extension("o"))
+/// Does what `-c` asks for.
+pub fn compile_each(invocation: &Invocation, clang: &Clang) -> Result<()> {
+    let (sources, output) = (Source::all(invocation), invocation.value(Role::Output));
+    if output.is_some() && sources.len() > 1 {
+        return Err(Error::Usage(
+            "-o names one object, and there are several sources; compile each alone".into(),
+        ));
+    }
+    let outcomes = sources.iter().map(|source| {
+        let object = output.map_or(source.object_name(), PathBuf::from);
+        compile(invocation, clang, source, &object, &object)
+    });
+    Vec::from_iter(outcomes).into_iter().collect()
 }
 
-fn compile(link: &Link, source: &OsStr, language: Option<&OsStr>, object: &Path) -> Result<()> {
-    let invocation = link.invocation;
-    let mut clang = link
-        .clang
-        .command(invocation.words_without(NOT_FOR_EVERY_SOURCE));
-    // Dependencies are those of the program, not of an object that is about to vanish.
+/// Dependencies are those of `product`, since an object may be about to vanish.
+fn compile(
+    invocation: &Invocation,
+    clang: &Clang,
+    source: &Source,
+    object: &Path,
+    product: &Path,
+) -> Result<()> {
+    let mut clang = clang.command(invocation.words_without(NOT_FOR_EVERY_SOURCE));
     if invocation.has(Role::Dependencies) {
         if !invocation.has(Role::DependencyFile) {
-            clang = clang.arg("-MF").arg(link.output.with_extension("d"));
+            clang = clang.arg("-MF").arg(product.with_extension("d"));
         }
         if !invocation.has(Role::DependencyTarget) {
-            clang = clang.arg("-MQ").arg(link.output);
+            clang = clang.arg("-MQ").arg(product);
         }
     }
-    let clang = clang.args(language.map(|language| joined("-x", language)));
-    let clang = clang.args(["-Qunused-arguments", "-c"]).arg(source);
-    clang.arg("-o").arg(object).run()
+    let (clang, is_avr) = (
+        clang.arg("-Qunused-arguments"),
+        invocation.target() == Target::Avr,
+    );
+    if is_avr && assembler::takes(invocation, source) {
+        return assembler::assemble(invocation, clang, source, object);
+    }
+    let clang = clang.args(source.language.map(|language| joined("-x", language)));
+    clang
+        .arg("-c")
+        .arg(source.name)
+        .arg("-o")
+        .arg(object)
+        .run()?;
+    match assembler::listing(invocation).filter(|_| is_avr) {
+        Some(file) => assembler::list(invocation, object, file),
+        None => Ok(()),
+    }
 }

@@ -4,10 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::{env, process};
 
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::interruption::{self, Unfinished};
 use crate::{Error, Result, response_file};
 
 /// A program and the Debian package that holds it.
@@ -22,6 +24,14 @@ pub const LLD: Tool = Tool::new("ld.lld-22", "lld-22");
 pub const OBJCOPY: Tool = Tool::new("llvm-objcopy-22", "llvm-22");
 pub const AVR_LD: Tool = Tool::new("avr-ld", "binutils-avr");
 pub const AVR_AR: Tool = Tool::new("avr-ar", "binutils-avr");
+pub const AVR_AS: Tool = Tool::new("avr-as", "binutils-avr");
+pub const AVR_OBJDUMP: Tool = Tool::new("avr-objdump", "binutils-avr");
+pub const LLVM_AR: Tool = Tool::new("llvm-ar-22", "llvm-22");
+pub const LLVM_NM: Tool = Tool::new("llvm-nm-22", "llvm-22");
+pub const ARM_GCC: Tool = Tool::new("arm-none-eabi-gcc", "gcc-arm-none-eabi");
+pub const ARM_LD: Tool = Tool::new("arm-none-eabi-ld", "binutils-arm-none-eabi");
+pub const RISCV_LD: Tool = Tool::new("riscv64-unknown-elf-ld", "binutils-riscv64-unknown-elf");
+pub const RISCV_GCC: Tool = Tool::new("riscv64-unknown-elf-gcc", "gcc-riscv64-unknown-elf");
 
 /// Linux always has room for this many bytes of arguments and environment, and usually for more.
 const LONGEST_COMMAND_LINE: usize = 128 * 1024;
@@ -107,26 +117,48 @@ impl Command {
     }
 
     pub fn run(self) -> Result<()> {
+        self.finish(|it| it).map(drop)
+    }
+
+    /// What it prints on standard output.
+    pub fn output(self) -> Result<Vec<u8>> {
+        Ok(self.finish(|it| it.stdout(Stdio::piped()))?.1)
+    }
+
+    /// What it prints on standard error, which is shown only if it fails.
+    pub fn errors(self) -> Result<Vec<u8>> {
+        Ok(self.finish(|it| it.stderr(Stdio::piped()))?.0)
+    }
+
+    /// Gives what it captures of standard error and standard output.
+    fn finish(
+        self,
+        connect: fn(&mut process::Command) -> &mut process::Command,
+    ) -> Result<(Vec<u8>, Vec<u8>)> {
         if self.echo != Echo::Never {
             let words: Vec<_> = self.words.iter().map(|word| format!("{word:?}")).collect();
             eprintln!(" {:?} {}", self.tool.program, words.join(" "));
         }
         if self.echo == Echo::InsteadOfRunning {
-            return Ok(());
+            return Ok(Default::default());
         }
-        let status = if self.is_long() {
-            let file = self.response_file()?;
-            self.process(&[joined("@", file.path())]).status()
-        } else {
-            self.process(&self.words).status()
+        let file = self.is_long().then(|| self.response_file()).transpose()?;
+        let _scratch = file.as_ref().map(|it| Unfinished::new(it.path()));
+        let mut process = match &file {
+            Some(file) => self.process(&[joined("@", file.path())]),
+            None => self.process(&self.words),
         };
-        let status = status.map_err(|cause| self.tool.did_not_start(cause))?;
-        match status.code() {
-            Some(0) => Ok(()),
-            Some(code) => Err(Error::Reported(code as u8)),
+        let output = interruption::run(connect(&mut process))
+            .map_err(|cause| self.tool.did_not_start(cause))?;
+        match output.status.code() {
+            Some(0) => Ok((output.stderr, output.stdout)),
+            Some(code) => {
+                let _ = io::stderr().write_all(&output.stderr);
+                Err(Error::Reported(code as u8))
+            }
             None => Err(Error::Killed {
                 tool: self.tool,
-                signal: status.signal().unwrap_or_default(),
+                signal: output.status.signal().unwrap_or_default(),
             }),
         }
     }
@@ -160,5 +192,28 @@ pub fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
 
 /// A folder for files that pass from one tool to the next.
 pub fn scratch_folder() -> Result<TempDir> {
-    TempDir::with_prefix("takt-").map_err(|cause| Error::unwritable(&env::temp_dir(), cause))
+    let folder = TempDir::with_prefix("takt-")
+        .map_err(|cause| Error::unwritable(&env::temp_dir(), cause))?;
+    interruption::add_scratch(folder.path());
+    Ok(folder)
+}
+
+/// Another release could not load the plugin, and would name a missing symbol. To ask takes 10 ms, which
+/// Debian's own package is spared.
+pub fn check_clang() -> Result<()> {
+    let path = CLANG.find()?;
+    if path
+        .canonicalize()
+        .is_ok_and(|it| it.starts_with("/usr/lib/llvm-22"))
+    {
+        return Ok(());
+    }
+    let version = CLANG.command(Echo::Never).arg("-dumpversion").output()?;
+    match String::from_utf8_lossy(&version).trim() {
+        version if version.starts_with("22.") => Ok(()),
+        version => Err(Error::Failed(format!(
+            "{} is clang {version}, and Takt needs clang 22; install it with `apt install clang-22`",
+            path.display()
+        ))),
+    }
 }

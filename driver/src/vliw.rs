@@ -88,6 +88,7 @@ pub fn run(language: Language, invocation: &Invocation) -> Result<()> {
     let stops = Vec::from_iter(
         invocation
             .all(Role::NoLink)
+            .chain(invocation.all(Role::Question))
             .map(|it| it.words[0].to_string_lossy()),
     );
     let stops_only_at =

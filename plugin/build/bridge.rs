@@ -53,7 +53,11 @@ fn compiler() -> cc::Build {
 /// opt, llc and lld have none of clang's symbols, and could not load a plugin that needed them.
 fn weaken_clang_symbols(input: &Path, output: &Path) {
     let status = Command::new("llvm-objcopy-22")
-        .args(["--wildcard", "--weaken-symbol=_Z*5clang*"])
+        .args([
+            "--wildcard",
+            "--weaken-symbol=_Z*5clang*",
+            "--weaken-symbol=!_ZN4takt*",
+        ])
         .args([input, output])
         .status()
         .expect("llvm-objcopy-22 is missing: install llvm-22");

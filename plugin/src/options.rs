@@ -13,6 +13,7 @@ use crate::bridge::command_line::{List, Setting, Switch};
 struct Options {
     single_path: List,
     fixed: List,
+    unsigned_bit_fields: Switch,
     check_bounds: Switch,
     dump: Switch,
     partition: List,
@@ -31,6 +32,10 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     fixed: List::register(
         "takt-fixed",
         "Keep compiled code out of these AVR registers, as in r2,r3",
+    ),
+    unsigned_bit_fields: Switch::register(
+        "takt-unsigned-bitfields",
+        "On AVR, make a bit-field unsigned unless it says `signed`",
     ),
     check_bounds: Switch::register(
         "takt-check-bounds",
@@ -79,6 +84,10 @@ pub fn fixed() -> Vec<String> {
     let lists = link_options().filter_map(|option| option.strip_prefix("-takt-fixed="));
     let names = lists.flat_map(|list| list.split(',')).map(str::to_owned);
     names.chain(OPTIONS.fixed.values()).collect()
+}
+
+pub fn unsigned_bit_fields() -> bool {
+    OPTIONS.unsigned_bit_fields.is_on()
 }
 
 pub fn check_bounds() -> bool {

@@ -6,10 +6,17 @@ use crate::bridge::machine::Function;
 use crate::bridge::passes::{self, Anchor, Context, Hooks, Stage};
 use crate::error::Error;
 use crate::single_path::before_link;
+use crate::target::is_avr;
 use crate::{avr, facts, machine, options, single_path, speculation, timed, vliw};
 
 /// The passes on IR. `opt -passes=NAME` runs one alone.
 const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
+    (Stage::Start, "takt-avr-gcc", avr::gcc::import),
+    (
+        Stage::Start,
+        "takt-avr-align",
+        avr::fixes::alignment::align_locals,
+    ),
     (Stage::Start, "takt-import", import),
     (
         Stage::Start,
@@ -51,6 +58,7 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-avr-fix-special",
         avr::fixed::refuse_special,
     ),
+    (Stage::CodeGeneration, "takt-avr-gcc-lower", avr::gcc::lower),
     (Stage::CodeGeneration, "takt-single-path", single_path::run),
     (Stage::CodeGeneration, "takt-timed", timed::run),
     (
@@ -83,6 +91,16 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-avr-dynamic-stack",
         avr::fixes::dynamic_stack::pad_allocations,
     ),
+    (
+        Stage::CodeGeneration,
+        "takt-avr-library",
+        avr::gcc::library::expand_calls,
+    ),
+    (
+        Stage::CodeGeneration,
+        "takt-avr-flash-addresses",
+        avr::fixes::flash_addresses::keep_whole,
+    ),
 ];
 
 /// The passes on machine IR. Each is called for every function on every target.
@@ -91,6 +109,21 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         Point::Selected,
         "takt-avr-stack-arguments",
         avr::fixes::stack_arguments::repair,
+    ),
+    (
+        Point::Selected,
+        "takt-avr-library-names",
+        avr::gcc::library::rename_calls,
+    ),
+    (
+        Point::Selected,
+        "takt-avr-even-pairs",
+        avr::gcc::keep_pairs_even,
+    ),
+    (
+        Point::Selected,
+        "takt-avr-prologues",
+        avr::gcc::prologues::omit,
     ),
     (
         Point::Selected,
@@ -128,6 +161,16 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         "takt-avr-reserve",
         avr::reserve::hold,
     ),
+    (
+        Point::Coalesced,
+        "takt-avr-pointer-stores",
+        avr::fixes::pointer_stores::free_values,
+    ),
+    (
+        Point::Expanded,
+        "takt-avr-frame-pointer",
+        avr::gcc::check_frame_pointer,
+    ),
     (Point::Expanded, "takt-avr-release", avr::reserve::release),
     (
         Point::Expanded,
@@ -146,6 +189,16 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
     ),
     (
         Point::Expanded,
+        "takt-avr-extensions",
+        avr::gcc::prologues::keep_extensions,
+    ),
+    (
+        Point::Expanded,
+        "takt-avr-return-address",
+        avr::gcc::place_return_addresses,
+    ),
+    (
+        Point::Expanded,
         "takt-timed-marks",
         timed::labels::define_marks,
     ),
@@ -159,6 +212,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         Point::Last,
         "takt-avr-short-branches",
         avr::finishing::shorten_branches,
+    ),
+    (
+        Point::Last,
+        "takt-avr-naked",
+        avr::gcc::prologues::fall_through,
     ),
     (Point::Last, "takt-avr-pad", avr::finishing::pad_branches),
     (
@@ -183,6 +241,8 @@ enum Point {
     Finalized,
     /// Phis are gone, and registers are about to be allocated.
     BeforeAllocation,
+    /// Copies are coalesced. Only AVR has this point.
+    Coalesced,
     /// Registers are allocated, the frame is laid out, pseudos are expanded and blocks are placed.
     /// Branches are not yet relaxed, so code may still grow.
     Expanded,
@@ -191,12 +251,13 @@ enum Point {
 }
 
 impl Point {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Selected,
         Self::Finalized,
         Self::BeforeAllocation,
         Self::Expanded,
         Self::Last,
+        Self::Coalesced,
     ];
 
     fn anchor(self, triple: &str) -> Anchor {
@@ -205,6 +266,7 @@ impl Point {
             Self::Selected => Anchor::Before("finalize-isel"),
             Self::Finalized => Anchor::After("finalize-isel"),
             Self::BeforeAllocation => Anchor::After("twoaddressinstruction"),
+            Self::Coalesced => Anchor::After("register-coalescer"),
             Self::Expanded => Anchor::After("patchable-function"),
             Self::Last if is(&["aarch64", "arm64", "riscv", "x86_64"]) => {
                 Anchor::After("unpack-mi-bundles")
@@ -224,9 +286,11 @@ pub const HOOKS: Hooks = Hooks {
     run_on_module,
     configure_back_end: avr::fixes::choose_register_allocator,
     machine_points: |triple| {
-        Point::ALL
+        let points = Point::ALL.into_iter();
+        points
+            .take_while(|&point| point != Point::Coalesced || is_avr(triple))
             .map(|point| (format!("{point:?}"), point.anchor(triple)))
-            .into()
+            .collect()
     },
     run_on_machine_function,
     allows_pass: machine::allows_pass,

@@ -1,9 +1,8 @@
 //! The processors that Takt gives guarantees on, and what each can do in one instruction.
 
-use takt_avr::Port;
+use takt_avr::{Core, Device, Port};
 
-use takt_avr::{Core, Device};
-
+use crate::avr::device::Model;
 use crate::bridge::ir::{Function, TargetMachine, Value};
 use crate::error::Error;
 use crate::machine::Means;
@@ -69,14 +68,7 @@ impl<'m> Target<'m> {
 
     /// An AVR whose code can be padded.
     pub fn padded_device(&self) -> Option<Device> {
-        let cpu = self.function.string_attribute("target-cpu");
-        let core = match cpu.is_some_and(|cpu| cpu.starts_with("atxmega")) {
-            _ if self.has("memmappedregs") => Core::Classic,
-            true => Core::Xmega,
-            false => self.has("xmega3").then_some(Core::Xt)?,
-        };
-        let wide_pc = self.has("eijmpcall");
-        Some(Device { core, wide_pc })
+        Some(Model::of(self.function, self.machine).device).filter(|it| it.core != Core::Reduced)
     }
 
     pub fn fixed_registers(&self) -> takt_avr::Locations {

@@ -1,4 +1,4 @@
-//! What the linker must know about one device, read from avr-gcc's description of it.
+//! What the tools must know about one device, read from avr-gcc's description of it.
 //!
 //! A description is a list of `*name:` lines, each followed by words. `%{flag:words}` and
 //! `%{!flag:words}` make words depend on the command line. That is all that the entries read here
@@ -14,19 +14,29 @@ use crate::invocation::Invocation;
 use crate::{Error, Result};
 
 pub struct Device {
-    pub name: String,
+    name: String,
     specs: Specs,
     /// Such as `avr5`.
     architecture: String,
+    /// The flags that avr-gcc would have for it.
+    switches: Vec<String>,
     folders: Vec<PathBuf>,
 }
 
 impl Device {
     pub fn selected_by(invocation: &Invocation) -> Result<Self> {
-        let name = invocation.value(Role::Device).ok_or_else(|| {
-            Error::Usage("an AVR link needs a device; add one, as in -mmcu=atmega328p".into())
-        })?;
-        let name = name.to_string_lossy().into_owned();
+        if !invocation.has(Role::Device) {
+            return Err(Error::Usage(
+                "an AVR link needs a device; add one, as in -mmcu=atmega328p".into(),
+            ));
+        }
+        Self::named_or_default(invocation)
+    }
+
+    pub fn named_or_default(invocation: &Invocation) -> Result<Self> {
+        let name = invocation
+            .value(Role::Device)
+            .map_or("avr2".into(), |it| it.to_string_lossy().into_owned());
         let installation = Installation::find();
         let gcc = installation.gcc()?;
         // `-B` is how a vendor's pack adds a device.
@@ -54,7 +64,20 @@ impl Device {
         let implied = specs.words("self_spec");
         let architecture = implied.iter().find_map(|flag| flag.strip_prefix("-mmcu="));
         let architecture = architecture.unwrap_or(&name).to_owned();
-        let variant = library_variant(&architecture, &implied);
+        let for_compiler = ["cc1_n_flash", "cc1_rmw", "cc1_errata_skip"].map(|it| specs.words(it));
+        let given = specs
+            .switches
+            .iter()
+            .map(|it| it.to_string_lossy().into_owned());
+        // A device's specs cancel `-msp8` unless they give it.
+        let given = given.filter(|it| it != "-msp8" || name == architecture);
+        let switches = Vec::from_iter(
+            implied
+                .into_iter()
+                .chain(for_compiler.concat())
+                .chain(given),
+        );
+        let variant = library_variant(&architecture, &switches);
         let variants = roots.iter().map(|root| root.join(&variant));
         let folders = variants.chain(roots.iter().cloned());
         Ok(Self {
@@ -62,7 +85,56 @@ impl Device {
             name,
             specs,
             architecture,
+            switches,
         })
+    }
+
+    pub fn architecture(&self) -> &str {
+        &self.architecture
+    }
+
+    /// What to call it to clang and LLVM, which may not know a device from a vendor's pack.
+    pub fn processor(&self) -> &str {
+        let mut known = include_str!(concat!(env!("OUT_DIR"), "/devices")).split([' ', ',', '\n']);
+        if known.any(|it| it == self.name) {
+            &self.name
+        } else {
+            &self.architecture
+        }
+    }
+
+    /// Whether its specs or the command line give avr-gcc this flag.
+    pub fn has(&self, flag: &str) -> bool {
+        self.switches.iter().any(|it| it == flag)
+    }
+
+    pub fn flash_banks(&self) -> usize {
+        let last = self
+            .switches
+            .iter()
+            .rev()
+            .find_map(|it| it.strip_prefix("-mn-flash="));
+        last.and_then(|it| it.parse().ok()).unwrap_or(1)
+    }
+
+    /// Those that name it, as flags.
+    pub fn own_macros(&self) -> impl Iterator<Item = String> {
+        let words = ["cpp", "cpp_mcu", "cpp_avrlibc"]
+            .map(|it| self.specs.words(it))
+            .concat();
+        words
+            .into_iter()
+            .filter(|it| it.starts_with("-D") || it.starts_with("-U"))
+    }
+
+    pub fn assembler_flags(&self) -> Vec<String> {
+        ["asm_arch", "asm_relax", "asm_rmw", "asm_errata_skip"]
+            .map(|it| self.specs.words(it))
+            .concat()
+    }
+
+    pub fn variant(&self) -> PathBuf {
+        library_variant(&self.architecture, &self.switches)
     }
 
     /// Where its libraries are, the most specific first.

@@ -193,7 +193,7 @@ fn optimise(
     let mut lld = link
         .with_plugin(LLD.command(link.invocation.echo()), &[])
         .arg(level)
-        .arg(format!("--plugin-opt=mcpu={}", device.name))
+        .arg(format!("--plugin-opt=mcpu={}", device.processor()))
         // The start-up code runs `.ctors` and knows nothing of `.init_array`.
         .arg("--mllvm=-use-ctors")
         .args(

@@ -4,9 +4,13 @@
 //! user's, and has the wrong data address for some devices. So clang only compiles here, and the
 //! link line is the one that avr-gcc would build from the same flags.
 
+pub mod assembler;
 mod device;
+pub mod flags;
 mod installation;
 mod lto;
+mod macros;
+pub mod queries;
 
 use std::ffi::OsString;
 
@@ -16,6 +20,7 @@ use crate::arguments::Role;
 use crate::invocation::Invocation;
 use crate::link::{Link, is_withheld};
 use crate::linker_arguments::{self, LinkerArgument, LinkerRole};
+use crate::sources::Source;
 use crate::tool::{self, AVR_LD, joined};
 use crate::{Error, Result, sources};
 use device::Device;
@@ -32,17 +37,73 @@ pub fn compiler_flags(invocation: &Invocation) -> Vec<OsString> {
             // No library supports them.
             "-fno-exceptions",
             "-fno-rtti",
-            // clang lacks the builtin, and util/delay.h has loops to use in its place.
-            "-D__HAS_DELAY_CYCLES=0",
+            "-fno-sized-deallocation",
+            "-fcommon",
+            // So that avr-as can read what `-S` writes.
+            "-fno-addrsig",
         ]
         .map(OsString::from),
     );
+    let installation = Installation::find();
+    let is_assembly = Source::all(invocation).iter().all(Source::is_assembly);
     if !invocation.has(Role::NoSystemHeaders)
-        && let Ok(libc) = Installation::find().libc()
+        && let Ok(libc) = installation.libc()
     {
         flags.push(joined("-idirafter", libc.join("include")));
     }
+    flags.extend(
+        installation
+            .release()
+            .map(|it| joined("-fgnuc-version=", it)),
+    );
+    flags.extend(flags::diagnostics(invocation));
+    // arduino-builder finds a missing library by the `#include` at the start of a line of the error.
+    flags.extend(
+        invocation
+            .says("-E")
+            .then(|| "-fno-diagnostics-show-line-numbers".into()),
+    );
+    flags.extend(assembler::options_for_clang(invocation).filter(|_| !is_assembly));
+    if !invocation.says("-undef") {
+        flags.extend(macros::for_every_device());
+    }
+    match Device::named_or_default(invocation) {
+        Ok(device) => {
+            // clang will not even preprocess for avr1, which has no RAM and so no C.
+            let stands_in = is_assembly && device.architecture() == "avr1";
+            flags.push(joined(
+                "-mmcu=",
+                if stands_in {
+                    "avr2"
+                } else {
+                    device.processor()
+                },
+            ));
+            flags.extend(
+                macros::of(&device)
+                    .into_iter()
+                    .filter(|_| !invocation.says("-undef")),
+            );
+        }
+        // clang knows some devices that have no specs here, and says which.
+        Err(_) => flags.extend(
+            invocation
+                .value(Role::Device)
+                .map(|it| joined("-mmcu=", it)),
+        ),
+    }
     flags
+}
+
+/// Whether a command that does not link still takes more than clang.
+pub fn needs_binutils(invocation: &Invocation) -> bool {
+    let makes_objects =
+        invocation.has(Role::NoLink) && invocation.all(Role::NoLink).all(|it| it.words[0] == "-c");
+    let is_listed = assembler::listing(invocation).is_some();
+    let mut sources = Source::all(invocation).into_iter();
+    makes_objects
+        && !invocation.has(Role::Question)
+        && sources.any(|it| is_listed || assembler::takes(invocation, &it))
 }
 
 pub fn link(link: &Link) -> Result<()> {

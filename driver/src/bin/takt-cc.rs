@@ -1,6 +1,7 @@
-//! `takt-cc`, which is `takt-c++` when it is called by a name with `++` in it.
+//! `takt-cc`, which is also `takt-c++` and the compilers of `takt toolchain`, by the name that it is called by.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -15,5 +16,12 @@ fn main() -> ExitCode {
     } else {
         Language::C
     };
+    // avr-gcc compiles for this architecture until it is told a device.
+    let implied: &[&str] = match &*name {
+        "avr-cpp" => &["-mmcu=avr2", "-E", "-xc"],
+        _ if name.starts_with("avr-") => &["-mmcu=avr2"],
+        _ => &[],
+    };
+    let words = implied.iter().map(OsString::from).chain(words);
     takt_cc::exit_code(&name, takt_cc::compile(language, words))
 }

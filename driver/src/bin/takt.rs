@@ -6,9 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 use takt_cc::bundle::Bundle;
-use takt_cc::{Error, Result, deadlines, doctor, partition, promises, sim, sweep, wcet};
+use takt_cc::{
+    Error, Result, deadlines, doctor, install, partition, print, print_line, promises, sim, sweep,
+    toolchain, wcet,
+};
 
 /// Checks the timing guarantees of programs built with takt-cc
 #[derive(Parser)]
@@ -46,10 +49,22 @@ enum Command {
         after_help = "Exit status: 0 all agree, 1 a build or a run fails or differs, 2 wrong usage or an unreadable machine"
     )]
     Sweep(sweep::Arguments),
-    /// Print a path that plain clang needs to use Takt
+    /// Print a path that plain clang or CMake needs to use Takt
     Config(Config),
     /// Say what is missing and how to install it
     Doctor,
+    /// Write avr-gcc, avr-g++ and the rest into a folder, for builds that name them
+    Toolchain {
+        /// Put it first on PATH, or name it to the build
+        folder: PathBuf,
+    },
+    /// Copy these programs, the plugin, the CMake package and the manual into a prefix
+    Install {
+        /// Gets bin, lib and share, and may be moved afterwards
+        prefix: PathBuf,
+    },
+    /// Print the script that completes takt's commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -61,6 +76,9 @@ struct Config {
     /// The folder of takt.h, for -I
     #[arg(long)]
     include: bool,
+    /// The folder of the CMake package and the toolchain files
+    #[arg(long)]
+    cmake_dir: bool,
     /// The library that a program with speculative loops links, after its own files
     #[arg(long, value_name = "PROCESSOR", num_args = 0..=1, default_missing_value = ARCH)]
     #[arg(require_equals = true, value_parser = ["x86_64", "aarch64"])]
@@ -68,6 +86,7 @@ struct Config {
 }
 
 fn main() -> ExitCode {
+    install::add_cxx_driver();
     let result = match Command::parse() {
         Command::Verify {
             elf,
@@ -80,6 +99,13 @@ fn main() -> ExitCode {
         Command::Sweep(arguments) => arguments.sweep().and_then(show),
         Command::Config(wanted) => config(&wanted),
         Command::Doctor => doctor::run(),
+        Command::Toolchain { folder } => toolchain::write(&folder),
+        Command::Install { prefix } => install::into(&prefix, Command::command()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "takt", &mut script);
+            print(&script)
+        }
     };
     takt_cc::exit_code("takt", result)
 }
@@ -142,25 +168,12 @@ fn config(wanted: &Config) -> Result<()> {
     let bundle = Bundle::locate()?;
     let path = if wanted.plugin {
         bundle.plugin()
+    } else if wanted.cmake_dir {
+        bundle.cmake()?
     } else if let Some(processor) = &wanted.runtime {
         bundle.runtime(processor)?
     } else {
         bundle.include()
     };
     print_line(path.as_os_str().as_bytes())
-}
-
-fn print_line(line: &[u8]) -> Result<()> {
-    print(&[line, b"\n"].concat())
-}
-
-/// A reader that has seen enough, such as `head`, does not change the exit status.
-fn print(bytes: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::unwritable(Path::new("standard output"), cause))
-        }
-        _ => Ok(()),
-    }
 }

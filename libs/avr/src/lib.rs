@@ -12,6 +12,7 @@ mod cycles;
 mod decode;
 mod display;
 mod effects;
+pub mod gas;
 mod instruction;
 mod optimise;
 pub mod padding;

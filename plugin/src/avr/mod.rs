@@ -9,9 +9,11 @@
 
 pub mod bytes;
 mod clamps;
+pub mod device;
 pub mod finishing;
 pub mod fixed;
 pub mod fixes;
+pub mod gcc;
 mod loops;
 mod pseudo;
 pub mod reserve;

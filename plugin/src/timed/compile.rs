@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use takt_avr::{Core, Device};
 use takt_weave::{Label, Loader, Machine};
 
 use super::{accesses, early, labels};
+use crate::avr::device::Model;
 use crate::bridge::ir::{Builder, Function, Opcode, TargetMachine, Value};
 use crate::error::Error;
 use crate::facts::timed::{self, Mark};
@@ -23,22 +23,9 @@ pub fn loader<'m>(function: Function<'m>, target: TargetMachine<'m>) -> Loader<'
         |feature| target.has_feature(function, feature),
         target.processor(),
     );
-    let is_dx = processor
-        .strip_prefix("avr")
-        .is_some_and(|rest| rest.len() > 3 && !rest.starts_with("xmega"));
-    let core = match () {
-        _ if has("tinyencoding") => Core::Reduced,
-        _ if has("xmega3") || is_dx => Core::Xt,
-        _ if has("memmappedregs") => Core::Classic,
-        _ => Core::Xmega,
-    };
-    let device = Device {
-        core,
-        wide_pc: ["avr6", "xmega6", "xmega7"].iter().any(|it| has(it)) && has("eijmpcall"),
-    };
     Loader::new(
         Machine {
-            device,
+            device: Model::of(function, target).device,
             has_jmp: has("jmpcall"),
             has_movw: has("movw"),
             fixed: crate::avr::reserve::fixed(function),

@@ -1,5 +1,5 @@
 // Each way in which timed code can fail. The driver keeps no such program.
-// RUN: not takt-cc %{atmega328p} -g -nostdlib -I%S/Inputs %s -o %t 2>&1 | FileCheck %s
+// RUN: not takt-cc %{atmega328p} -g -nostdlib -fintegrated-as -I%S/Inputs %s -o %t 2>&1 | FileCheck %s
 // RUN: test ! -e %t
 #include "timed.h"
 

@@ -1,5 +1,5 @@
 // Gaps that hold. tests/verifier/gaps.rs confirms them in simavr.
-// RUN: takt-cc %{atmega328p} -g -I%S/Inputs %s -o %t
+// RUN: takt-cc %{atmega328p} -g -fintegrated-as -I%S/Inputs %s -o %t
 // RUN: takt verify %t | FileCheck %s
 #include "timed.h"
 

@@ -1,6 +1,6 @@
 // 64 gaps of thousands of segments, which start at any of 300 points and hold a server's polls.
 // Unrolled, they would be far beyond the verifier's limit.
-// RUN: takt-cc %{atmega328p} -nostdlib -I%S/Inputs %s -o %t
+// RUN: takt-cc %{atmega328p} -nostdlib -fintegrated-as -I%S/Inputs %s -o %t
 // RUN: takt verify %t | FileCheck %s
 // CHECK: threads: 64 gaps hold
 // CHECK: poll of server 0 comes round within 60 cycles

@@ -1,5 +1,5 @@
 // The record of a timed function in each kind of link, and the cost of a load on each core.
-// RUN: takt-cc -mmcu=atmega328p -I%S/Inputs -DLOADS=6 -c %s -o timed.o
+// RUN: takt-cc -mmcu=atmega328p -fintegrated-as -I%S/Inputs -DLOADS=6 -c %s -o timed.o
 // RUN: takt-cc -mmcu=atmega328p -Wl,--gc-sections timed.o -o %t
 // RUN: takt verify %t | FileCheck %s --implicit-check-not=unused --implicit-check-not=RAM
 // RUN: takt verify %t loads | FileCheck %s --implicit-check-not='single path'
@@ -17,7 +17,7 @@
 // KEPT: unused: timing FAILS
 
 // On AVRxm, `lds` takes 3 cycles from RAM and 2 from a port.
-// RUN: takt-cc -mmcu=atxmega32a4 -I%S/Inputs -DLOADS=7 -Wl,--gc-sections %s -o %t
+// RUN: takt-cc -mmcu=atxmega32a4 -fintegrated-as -I%S/Inputs -DLOADS=7 -Wl,--gc-sections %s -o %t
 // RUN: takt verify %t | FileCheck %s --check-prefixes=CHECK,XMEGA
 // XMEGA: assumed: pointers lead to internal RAM
 #include "timed.h"

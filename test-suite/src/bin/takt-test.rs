@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use takt_simulator::{Detail, Input, Request, Simulator, Target};
+use takt_simulator::{Board, Detail, Direction, Input, Request, Simulator, Target, Transfer};
 use takt_test_suite::case::{Options, single_path::Checker};
 use takt_test_suite::fuzz::loops::{Outcome, Trial};
 use takt_test_suite::fuzz::{Directive, vliw};
@@ -18,6 +19,8 @@ use takt_test_suite::{case, compare, explain, inputs};
 enum Command {
     /// Runs a linked program and measures each call of a function
     Measure(Measure),
+    /// Runs AVR firmware, and prints what it writes to its first UART
+    Serial(Serial),
     /// Does what a `SINGLE-PATH:` line does, and goes on after a failure
     Check(Check),
     /// Runs the directives of a case, such as one that `fuzz` has saved
@@ -56,6 +59,18 @@ struct Measure {
     /// Gives up on a run after this many instructions
     #[arg(long, value_name = "COUNT")]
     limit: Option<u64>,
+}
+
+#[derive(Args)]
+struct Serial {
+    target: Target,
+    elf: PathBuf,
+    /// Runs for this many
+    #[arg(long, default_value_t = 8_000_000)]
+    cycles: u64,
+    /// Sends this from halfway through, at about 9600 baud
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    send: String,
 }
 
 #[derive(Args)]
@@ -132,6 +147,23 @@ struct Fuzz {
 fn parse_range(range: &str) -> Result<Range<u64>> {
     let (first, end) = range.split_once("..").context("`..` is missing")?;
     Ok(first.parse()?..end.parse()?)
+}
+
+fn serial(arguments: Serial) -> Result<()> {
+    const UDR0: u16 = 0xc6;
+    const CYCLES_PER_BYTE: usize = 20_000;
+    let mut board = Board::load(arguments.target, &arguments.elf)?;
+    let times = (arguments.cycles / 2..).step_by(CYCLES_PER_BYTE);
+    times
+        .zip(arguments.send.bytes())
+        .for_each(|(cycle, byte)| board.send_serial(cycle, byte));
+    let mut transfers: Vec<Transfer> = Vec::new();
+    let outcome = board.run(&mut transfers, arguments.cycles);
+    transfers.retain(|it| it.address == UDR0 && it.direction == Direction::Write);
+    std::io::stdout().write_all(&Vec::from_iter(transfers.iter().map(|it| it.value)))?;
+    outcome
+        .map(drop)
+        .map_err(|error| compare::located(error, board.program()))
 }
 
 fn measure(arguments: Measure) -> Result<()> {
@@ -307,6 +339,7 @@ fn conclude(symptoms: &BTreeMap<String, u32>) -> Result<()> {
 
 fn main() -> ExitCode {
     takt_test_suite::exit_status(match Command::parse() {
+        Command::Serial(arguments) => serial(arguments),
         Command::Measure(arguments) => measure(arguments),
         Command::Check(arguments) => check(arguments),
         Command::Run { case } => case::run(&case),

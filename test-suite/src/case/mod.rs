@@ -1,6 +1,7 @@
 //! A case is one source file whose comments say how to test it. See docs/testing.md.
 
 mod diagnostics;
+mod like_gcc;
 mod options;
 mod reject;
 mod shell;
@@ -25,6 +26,7 @@ struct Directive {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Keyword {
     Run,
+    LikeGcc,
     SinglePath,
     Reject,
     Speculate,
@@ -33,7 +35,8 @@ enum Keyword {
     Wcet,
 }
 
-const KEYWORDS: [(&str, Keyword); 7] = [
+const KEYWORDS: [(&str, Keyword); 8] = [
+    ("LIKE-GCC:", Keyword::LikeGcc),
     ("RUN:", Keyword::Run),
     ("SINGLE-PATH:", Keyword::SinglePath),
     ("REJECT:", Keyword::Reject),
@@ -81,6 +84,8 @@ pub fn run(path: &Path) -> Result<()> {
         let mut words = directive.text.split_whitespace();
         match directive.keyword {
             Keyword::Run => shell::run(&directive.text, &path, scratch.path()),
+            Keyword::LikeGcc => Options::parse(&path, words)
+                .and_then(|options| like_gcc::check(&options, scratch.path())),
             Keyword::Reject => Options::parse(&path, words)
                 .and_then(|options| reject::check(&options, &source, scratch.path())),
             Keyword::Speculate => speculate::check(&path, &source, words, scratch.path()),

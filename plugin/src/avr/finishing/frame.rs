@@ -8,6 +8,7 @@ use takt_avr::code::{self, Machine};
 use takt_avr::{Locations, Pointer, Reg};
 
 use super::registers::Registers;
+use crate::avr::gcc::prologues::is_handler;
 use crate::bridge::machine::{Cursor, Function, Instruction, InstructionFlag};
 use crate::target::Target;
 
@@ -45,10 +46,8 @@ impl<'f> Frame<'f> {
             .iter()
             .flat_map(|push| registers.parts(push.register(0)).to_vec())
             .collect();
-        let is_handler = ["interrupt", "signal"]
-            .into_iter()
-            .any(|name| function.ir().string_attribute(name).is_some())
-            || instructions.iter().any(|it| it.name() == "RETI");
+        let is_handler =
+            is_handler(function.ir()) || instructions.iter().any(|it| it.name() == "RETI");
 
         // Arguments on the stack lie beyond the saved registers, so their offsets count them.
         let frame = function.frame();

@@ -35,7 +35,7 @@ fn pad_all(function: Function) {
 }
 
 /// Whether it is an allocation that the prologue makes.
-fn is_in_frame(instruction: Value) -> bool {
+pub fn is_in_frame(instruction: Value) -> bool {
     let block = instruction.block();
     instruction.is(Opcode::Alloca)
         && block == block.function().entry()

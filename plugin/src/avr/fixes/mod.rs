@@ -1,7 +1,10 @@
 //! Repairs wrong code from LLVM's AVR back end, in every function, marked or not.
 
+pub mod alignment;
 pub mod computed_goto;
 pub mod dynamic_stack;
+pub mod flash_addresses;
+pub mod pointer_stores;
 pub mod stack_arguments;
 
 use crate::bridge::command_line::set_llvm_option;

@@ -1,5 +1,6 @@
 //! Makes arguments that are passed on the stack arrive, on both sides of a call.
 
+use crate::avr::device::Model;
 use crate::bridge::ir::TargetMachine;
 use crate::bridge::machine::{Cursor, Function, Instruction, Register};
 use crate::error::Error;
@@ -28,24 +29,8 @@ fn skip_third_return_byte<'f>(function: Function<'f>, machine: TargetMachine<'f>
         .iter()
         .filter(|object| object.index.is_fixed())
         .peekable();
-    if incoming.peek().is_some() && has_three_byte_pc(function, machine) {
+    if incoming.peek().is_some() && Model::of(function.ir(), machine).device.wide_pc {
         incoming.for_each(|object| function.move_frame_object(object.index, object.offset + 1));
-    }
-}
-
-/// Whether there is more than 128 KB of flash. LLVM has no feature for that: it gives `EIJMP` to
-/// every XMEGA. An XMEGA's name gives its flash in KB, without the boot section.
-fn has_three_byte_pc<'f>(function: Function<'f>, machine: TargetMachine<'f>) -> bool {
-    let device = machine.processor();
-    match device.strip_prefix("atxmega") {
-        Some(model) => {
-            let kilobytes = model.split(|c: char| !c.is_ascii_digit()).next();
-            kilobytes.and_then(|digits| digits.parse::<u32>().ok()) >= Some(128)
-        }
-        None => {
-            machine.has_feature(function.ir(), "avr6")
-                || matches!(&*device, "avrxmega6" | "avrxmega7")
-        }
     }
 }
 

@@ -1,5 +1,5 @@
-// What the two halves of the front end share. Only clang has the symbols that they use, so the
-// build makes those weak, and nothing in either half runs in another host.
+// What the parts of the front end share. Only clang has the symbols that they use, so the
+// build makes those weak, and nothing in them runs in another host.
 
 #pragma once
 
@@ -11,12 +11,13 @@
 #include <vector>
 
 namespace clang {
+class CompilerInstance;
 class Preprocessor;
-}
+} // namespace clang
 
 namespace takt {
 
-// These three mirror pragmas.rs.
+// These four mirror pragmas.rs.
 enum class Place : uint8_t { Anywhere, Loop, Function, Statement };
 
 struct Reading {
@@ -32,6 +33,11 @@ struct Grammar {
   Reading (*Read)(Text Whole);
 };
 
+struct Dialect {
+  Text Prelude;
+  bool (*HasUnsignedBitFields)();
+};
+
 struct Pragma {
   clang::SourceLocation Loc;
   Place Belongs;
@@ -45,6 +51,8 @@ std::vector<Pragma> &collectPragmas(const clang::Preprocessor &PP);
 void forgetPragmas(const clang::Preprocessor &PP);
 
 void registerSyntaxTreeHooks();
+void registerAvrGccDialect(Dialect Given);
+void passArgumentsAsGcc(clang::CompilerInstance &CI);
 
 inline void reportError(clang::DiagnosticsEngine &Diagnostics, clang::SourceLocation Loc,
                         llvm::StringRef Message) {

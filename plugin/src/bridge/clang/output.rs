@@ -46,13 +46,28 @@ impl<'m> Annotation<'m> {
 impl<'m> Module<'m> {
     /// Removes and returns the annotations of functions whose text starts with `prefix`.
     pub fn take_annotations(self, prefix: &str) -> Vec<Annotation<'m>> {
+        self.take_entries(|entry| Annotation::of(entry).filter(|it| it.text.starts_with(prefix)))
+    }
+
+    /// The same for functions and variables alike: each symbol, and what follows `prefix`.
+    pub fn take_notes(self, prefix: &str) -> Vec<(Value<'m>, String)> {
+        self.take_entries(|entry| {
+            let text = entry.operand(1).as_c_string()?;
+            Some((
+                entry.operand(0).underlying_object(),
+                text.strip_prefix(prefix)?.to_owned(),
+            ))
+        })
+    }
+
+    fn take_entries<T>(self, read: impl Fn(Value<'m>) -> Option<T>) -> Vec<T> {
         let table = self.global("llvm.global.annotations");
         let entries = table.and_then(|table| table.initializer());
         let (mut taken, mut others) = (Vec::new(), Vec::new());
         for entry in entries.into_iter().flat_map(Value::operands) {
-            match Annotation::of(entry) {
-                Some(annotation) if annotation.text.starts_with(prefix) => taken.push(annotation),
-                _ => others.push(entry),
+            match read(entry) {
+                Some(found) => taken.push(found),
+                None => others.push(entry),
             }
         }
         if !taken.is_empty() {

@@ -114,11 +114,12 @@ std::vector<Pragma> &takt::collectPragmas(const Preprocessor &PP) { return Colle
 
 void takt::forgetPragmas(const Preprocessor &PP) { Collected.erase(&PP); }
 
-extern "C" void takt_install_front_end(Grammar Given) {
+extern "C" void takt_install_front_end(Grammar Given, Dialect Gcc) {
   bool HostIsClang = dlsym(RTLD_DEFAULT, "_ZTVN5clang13PragmaHandlerE");
   if (!HostIsClang)
     return;
   Rules = Given;
   registerHandlers(std::make_index_sequence<std::size(Names)>());
   registerSyntaxTreeHooks();
+  registerAvrGccDialect(Gcc);
 }

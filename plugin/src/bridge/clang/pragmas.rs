@@ -1,4 +1,4 @@
-//! Gives clang's preprocessor the grammar of the pragmas.
+//! Gives clang's preprocessor the grammar of the pragmas, and its parser avr-gcc's dialect.
 
 use std::ffi::c_char;
 
@@ -22,11 +22,18 @@ struct Grammar {
     read: extern "C" fn(Text) -> Reading,
 }
 
-unsafe extern "C" {
-    fn takt_install_front_end(grammar: Grammar);
+/// What clang needs to read AVR programs as avr-gcc does.
+#[repr(C)]
+struct Dialect {
+    prelude: Text<'static>,
+    has_unsigned_bit_fields: extern "C" fn() -> bool,
 }
 
-/// Adds the attribute, the pragmas and source lines to clang; does nothing in another host.
+unsafe extern "C" {
+    fn takt_install_front_end(grammar: Grammar, dialect: Dialect);
+}
+
+/// Adds the attributes, the pragmas and source lines to clang; does nothing in another host.
 /// To be called once.
 pub fn install_front_end() {
     let grammar = Grammar {
@@ -34,7 +41,15 @@ pub fn install_front_end() {
         ends_with_keyword,
         read,
     };
-    unsafe { takt_install_front_end(grammar) }
+    let dialect = Dialect {
+        prelude: include_str!("../../../../runtime/avr_prelude.h").into(),
+        has_unsigned_bit_fields,
+    };
+    unsafe { takt_install_front_end(grammar, dialect) }
+}
+
+extern "C" fn has_unsigned_bit_fields() -> bool {
+    crate::options::unsigned_bit_fields()
 }
 
 extern "C" fn is_ours(name: Text) -> bool {

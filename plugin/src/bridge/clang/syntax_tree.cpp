@@ -53,29 +53,6 @@ struct DeadlineAttribute : ParsedAttrInfo {
   }
 };
 
-// avr-gcc's attribute behind PROGMEM. A section for each variable lets the linker drop unused ones.
-struct ProgramMemoryAttribute : ParsedAttrInfo {
-  ProgramMemoryAttribute() {
-    static constexpr Spelling Names[] = {{ParsedAttr::AS_GNU, "progmem"}};
-    Spellings = Names;
-  }
-
-  bool existsInTarget(const TargetInfo &Target) const override {
-    return Target.getTriple().getArch() == llvm::Triple::avr;
-  }
-
-  AttrHandling handleDeclAttribute(Sema &S, Decl *D, const ParsedAttr &Attr) const override {
-    auto *Variable = dyn_cast<VarDecl>(D);
-    if (!Variable || !Variable->hasGlobalStorage())
-      return NotHandled;
-    std::string Section = ".progmem.data." + Variable->getNameAsString();
-    if (Variable->isStaticLocal())
-      Section += "." + std::to_string(Attr.getLoc().getRawEncoding());
-    D->addAttr(SectionAttr::CreateImplicit(S.Context, Section, Attr.getRange()));
-    return AttributeApplied;
-  }
-};
-
 Stmt *withoutAttributes(Stmt *S) {
   while (auto *Attributed = dyn_cast<AttributedStmt>(S))
     S = Attributed->getSubStmt();
@@ -468,6 +445,5 @@ struct Action : PluginASTAction {
 void takt::registerSyntaxTreeHooks() {
   static ParsedAttrInfoRegistry::Add<SinglePathAttribute> Attribute("takt", "TAKT_SINGLE_PATH");
   static ParsedAttrInfoRegistry::Add<DeadlineAttribute> Deadline("takt-deadline", "TAKT_DEADLINE");
-  static ParsedAttrInfoRegistry::Add<ProgramMemoryAttribute> Flash("takt-progmem", "PROGMEM");
   static FrontendPluginRegistry::Add<Action> Notes("takt", "Attaches Takt's pragmas");
 }

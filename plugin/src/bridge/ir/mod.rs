@@ -5,6 +5,7 @@
 //! may erase any of its blocks and instructions.
 
 mod apart;
+mod assembly;
 mod block;
 mod builder;
 mod ffi;
@@ -20,6 +21,7 @@ mod target_machine;
 mod types;
 mod value;
 
+pub use assembly::AssemblyArgument;
 pub use block::Block;
 pub use builder::Builder;
 pub use function::Function;

@@ -214,6 +214,10 @@ impl<'m> Global<'m> {
         is_internal(self.value())
     }
 
+    pub fn set_linkage(self, linkage: Linkage) {
+        linkage.apply(self.value());
+    }
+
     /// Whether this module defines it for good, in the section that its kind has by default.
     pub fn is_plain_definition(self) -> bool {
         use LLVMLinkage::*;

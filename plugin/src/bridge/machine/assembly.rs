@@ -74,6 +74,28 @@ impl Instruction<'_> {
         }
         Some(assembly)
     }
+
+    /// Whether it is an `asm` statement of the source, which ends with where that stands.
+    pub fn is_assembly_statement(self) -> bool {
+        let is_place = |it: &Operand| matches!(it, Operand::Other(_));
+        self.name().starts_with("INLINEASM") && self.operands().iter().any(is_place)
+    }
+
+    /// Confines the operands of inline assembly that are in one class to a subclass.
+    pub fn narrow_assembly_operands(self, from: RegisterClass, to: RegisterClass) {
+        let field = |RegisterClass(id)| i64::from(id + 1) << DATA_SHIFT;
+        let mut index = FIRST_GROUP;
+        while index < self.operand_count()
+            && let Operand::Immediate(flags) = self.operand(index)
+        {
+            let is_register = matches!(flags & KIND_MASK, INPUT | OUTPUT | EARLY_OUTPUT);
+            if is_register && flags >> DATA_SHIFT << DATA_SHIFT == field(from) {
+                self.set_immediate(index, flags - field(from) + field(to));
+                self.function().constrain(self.register(index + 1), to);
+            }
+            index += 1 + (flags >> LENGTH_SHIFT & LENGTH_MASK) as usize;
+        }
+    }
 }
 
 impl<'f> Cursor<'f> {

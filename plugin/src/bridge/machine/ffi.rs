@@ -98,6 +98,7 @@ unsafe extern "C" {
     pub fn takt_mf_frame(f: Function) -> Frame;
     pub fn takt_mf_frame_object(f: Function, index: i32) -> FrameObject;
     pub fn takt_mf_set_frame_size(f: Function, size: u64);
+    pub fn takt_mf_save_no_registers(f: Function);
     pub fn takt_mf_move_frame_object(f: Function, index: i32, offset: i64);
     pub fn takt_mf_new_spill_slot(f: Function, size: u64, alignment: u64) -> i32;
 
@@ -163,6 +164,7 @@ unsafe extern "C" {
     pub fn takt_mi_operand(f: Function, i: Instruction, index: u32) -> Operand;
     pub fn takt_mi_add_operand(f: Function, i: Instruction, operand: Operand);
     pub fn takt_mi_set_immediate(i: Instruction, index: u32, value: i64);
+    pub fn takt_mi_set_symbol(i: Instruction, index: u32, name: *const c_char);
     pub fn takt_mi_set_register(i: Instruction, index: u32, new: Operand);
     pub fn takt_mi_tie(i: Instruction, definition: u32, using: u32);
     pub fn takt_mi_copy_memory_operands(f: Function, to: Instruction, from: Instruction);

@@ -128,6 +128,11 @@ impl<'f> Function<'f> {
         unsafe { ffi::takt_mf_set_frame_size(self.raw(), size) }
     }
 
+    /// Its prologue will save none of those that a callee must preserve.
+    pub fn save_no_registers(self) {
+        unsafe { ffi::takt_mf_save_no_registers(self.raw()) }
+    }
+
     pub fn move_frame_object(self, index: FrameIndex, offset: i64) {
         unsafe { ffi::takt_mf_move_frame_object(self.raw(), index.0, offset) }
     }

@@ -177,6 +177,12 @@ impl<'f> Instruction<'f> {
         unsafe { ffi::takt_mi_set_immediate(self.raw, index as u32, value) }
     }
 
+    pub fn set_symbol(self, index: usize, name: &str) {
+        assert!(matches!(self.operand(index), Operand::Symbol(_)));
+        let name = self.function.symbol(name).name;
+        unsafe { ffi::takt_mi_set_symbol(self.raw, index as u32, name.as_ptr()) }
+    }
+
     /// Replaces a register operand's register, its part, and whether it is last or undefined.
     pub fn set_register(self, index: usize, new: RegisterOperand) {
         assert_eq!(self.register_operand(index).is_written(), new.is_written());

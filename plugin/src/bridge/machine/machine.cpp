@@ -153,6 +153,8 @@ FrameObject takt_mf_frame_object(MachineFunction *F, int32_t Index) {
 
 void takt_mf_set_frame_size(MachineFunction *F, uint64_t Size) { F->getFrameInfo().setStackSize(Size); }
 
+void takt_mf_save_no_registers(MachineFunction *F) { F->getRegInfo().setCalleeSavedRegs({}); }
+
 void takt_mf_move_frame_object(MachineFunction *F, int32_t Index, int64_t Offset) {
   F->getFrameInfo().setObjectOffset(Index, Offset);
 }
@@ -419,6 +421,10 @@ void takt_mi_add_operand(MachineFunction *F, MachineInstr *I, Operand O) {
 
 void takt_mi_set_immediate(MachineInstr *I, uint32_t Index, int64_t Value) {
   I->getOperand(Index).setImm(Value);
+}
+
+void takt_mi_set_symbol(MachineInstr *I, uint32_t Index, const char *Name) {
+  I->getOperand(Index).ChangeToES(Name);
 }
 
 void takt_mi_set_register(MachineInstr *I, uint32_t Index, Operand New) {

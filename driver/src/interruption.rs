@@ -1,0 +1,105 @@
+//! What happens when a signal stops the driver: the tool that runs gets it too, files that are scratch
+//! or not yet proved are removed, and the driver ends by that signal.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+struct Pending {
+    tools: Vec<Pid>,
+    files: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
+}
+
+static PENDING: Mutex<Pending> = Mutex::new(Pending {
+    tools: Vec::new(),
+    files: Vec::new(),
+    folders: Vec::new(),
+});
+
+/// Set as a signal arrives, and so before a tool that got the same one is seen to have died.
+static IS_STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+    let is_stopping = Arc::new(AtomicBool::new(false));
+    let ignored = ignored_signals();
+    let wanted = [SIGHUP, SIGINT, SIGTERM]
+        .into_iter()
+        .filter(|it| ignored >> (it - 1) & 1 == 0);
+    if let Ok(mut signals) = Signals::new(wanted.clone()) {
+        wanted.for_each(|it| _ = signal_hook::flag::register(it, is_stopping.clone()));
+        thread::spawn(move || signals.forever().for_each(stop));
+    }
+    is_stopping
+});
+
+/// As under `nohup`. Bit 0 is signal 1.
+fn ignored_signals() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|it| u64::from_str_radix(it.trim(), 16).ok())
+        .unwrap_or(0)
+}
+
+fn stop(signal: i32) {
+    let pending = PENDING.lock().unwrap_or_else(PoisonError::into_inner);
+    for &tool in &pending.tools {
+        let _ = kill_process(tool, Signal::from_named_raw(signal).unwrap_or(Signal::TERM));
+        let _ = waitpid(Some(tool), WaitOptions::empty());
+    }
+    for path in &pending.files {
+        let _ = fs::remove_file(path);
+    }
+    for folder in &pending.folders {
+        let _ = fs::remove_dir_all(folder);
+    }
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+}
+
+/// Never returns once a signal has come.
+fn pending() -> MutexGuard<'static, Pending> {
+    while IS_STOPPING.load(Ordering::SeqCst) {
+        thread::park();
+    }
+    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// While this lives, a signal removes a file.
+pub struct Unfinished(PathBuf);
+
+impl Unfinished {
+    pub fn new(path: &Path) -> Self {
+        pending().files.push(path.to_owned());
+        Self(path.to_owned())
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        pending().files.retain(|it| *it != self.0);
+    }
+}
+
+/// A signal removes this folder of the driver's own making.
+pub fn add_scratch(folder: &Path) {
+    pending().folders.push(folder.to_owned());
+}
+
+pub fn run(command: &mut Command) -> io::Result<Output> {
+    let (child, tool): (Child, Pid) = {
+        let mut pending = pending();
+        let child = command.spawn()?;
+        let tool = Pid::from_child(&child);
+        pending.tools.push(tool);
+        (child, tool)
+    };
+    let output = child.wait_with_output();
+    pending().tools.retain(|&it| it != tool);
+    output
+}

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.20)
+project(firmware C ASM)
+find_package(Takt 0.1 REQUIRED)
+
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+add_library(filter STATIC filter.c)
+add_executable(firmware main.c twice.S)
+target_compile_definitions(firmware PRIVATE LIMIT=50)
+target_link_libraries(firmware PRIVATE filter Takt::Plugin)
+takt_verify(firmware FUNCTIONS limited ${ALSO_VERIFY})

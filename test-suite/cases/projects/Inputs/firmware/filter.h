@@ -1,0 +1,3 @@
+#include <stdint.h>
+
+uint8_t smoothed(uint8_t sample);
