@@ -18,7 +18,7 @@ pub fn own_folder() -> Result<PathBuf> {
 }
 
 /// Makes a file under a scratch name and renames it, so a program that runs meanwhile sees it whole.
-fn replace(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> Result<()> {
+pub(crate) fn replace(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let made = fs::create_dir_all(folder).and_then(|()| Builder::new().make_in(folder, make));
     made.and_then(|it| Ok(it.persist(path)?))

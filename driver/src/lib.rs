@@ -20,6 +20,7 @@ mod linker_arguments;
 mod manual;
 pub mod partition;
 pub mod promises;
+pub mod report;
 mod response_file;
 pub mod sim;
 mod sources;

@@ -37,7 +37,7 @@ pub(crate) struct Limit {
     /// Stop a program that needs more cycles than this
     #[arg(long = "limit", value_name = "CYCLES", default_value_t = DEFAULT_CYCLE_LIMIT)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
-    cycles: u64,
+    pub cycles: u64,
 }
 
 /// What a command prints, even if it fails.
@@ -85,7 +85,7 @@ pub(crate) fn load_machine(name_or_file: &str) -> Result<Machine> {
     Machine::load(name_or_file).map_err(|error| Error::Usage(error.to_string()))
 }
 
-fn read(path: &Path) -> Result<String> {
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
@@ -94,12 +94,16 @@ fn read(path: &Path) -> Result<String> {
         let cause = format!("it passes the limit of {} MB", MOST_BYTES >> 20);
         return Err(Error::unreadable(path, cause));
     }
-    let advice =
-        "it is not VLIW assembly, which is UTF-8 text; build that with `takt-cc --target=vliw`";
-    String::from_utf8(bytes).map_err(|_| Error::unreadable(path, advice))
+    Ok(bytes)
 }
 
-fn failure(error: &takt_vliw_sim::Error) -> Error {
+fn read(path: &Path) -> Result<String> {
+    let advice =
+        "it is not VLIW assembly, which is UTF-8 text; build that with `takt-cc --target=vliw`";
+    String::from_utf8(read_bytes(path)?).map_err(|_| Error::unreadable(path, advice))
+}
+
+pub(crate) fn failure(error: &takt_vliw_sim::Error) -> Error {
     match error.kind {
         ErrorKind::Syntax => Error::Usage(error.to_string()),
         ErrorKind::Violation | ErrorKind::Fault | ErrorKind::OutputLimit => {

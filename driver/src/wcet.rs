@@ -124,7 +124,7 @@ fn multiplier(text: &str) -> std::result::Result<Multiplier, &'static str> {
 }
 
 /// Takes `F_CPU` as a makefile writes it, too.
-fn hertz(text: &str) -> std::result::Result<f64, &'static str> {
+pub(crate) fn hertz(text: &str) -> std::result::Result<f64, &'static str> {
     let text = text.to_ascii_lowercase();
     let text = text.trim_end_matches("hz").trim_end_matches(['u', 'l']);
     let (number, unit) = match (text.strip_suffix('m'), text.strip_suffix('k')) {

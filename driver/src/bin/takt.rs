@@ -49,6 +49,11 @@ enum Command {
         after_help = "Exit status: 0 all agree, 1 a build or a run fails or differs, 2 wrong usage or an unreadable machine"
     )]
     Sweep(sweep::Arguments),
+    /// Write one HTML page on a program, a profile, a study of partitions or a tuning run
+    #[command(
+        after_help = "Exit status: 0 written, 1 written but a guarantee or the run fails, 2 wrong usage or unreadable input"
+    )]
+    Report(takt_cc::report::Arguments),
     /// Print a path that plain clang or CMake needs to use Takt
     Config(Config),
     /// Say what is missing and how to install it
@@ -97,6 +102,7 @@ fn main() -> ExitCode {
         Command::Partition(arguments) => explore(&arguments),
         Command::Sim(arguments) => arguments.simulate().and_then(show),
         Command::Sweep(arguments) => arguments.sweep().and_then(show),
+        Command::Report(arguments) => arguments.write(),
         Command::Config(wanted) => config(&wanted),
         Command::Doctor => doctor::run(),
         Command::Toolchain { folder } => toolchain::write(&folder),

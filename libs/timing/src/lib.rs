@@ -14,8 +14,10 @@ mod survey;
 mod target;
 
 pub use error::Error;
+pub use places::Places;
 pub use report::Report;
-pub use takt_wcet::Multiplier;
+pub use source::Sources;
+pub use takt_wcet::{Instruction, Multiplier};
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -24,9 +26,7 @@ use takt_elf::{Image, Lines, Sections};
 use takt_wcet::{Effort, Segment};
 
 use facts::{Stated, file};
-use places::Places;
 use report::Reporter;
-use source::Sources;
 use survey::Survey;
 use target::Target;
 

@@ -7,6 +7,7 @@
 
 mod analysis;
 mod cycles;
+mod disassembly;
 mod domain;
 mod error;
 mod latency;
@@ -16,6 +17,7 @@ mod proof;
 mod report;
 pub mod timed;
 
+pub use disassembly::Disassembler;
 pub use error::Error;
 pub use report::{Access, Assumption, Failure, Proof, Report, Spot};
 

@@ -6,6 +6,7 @@ use takt_elf::{Lines, Machine, Symbol};
 use takt_record::{Mark, Promise, Site, Source};
 
 use crate::analysis::{Finding, Program, Solver};
+use crate::disassembly::text_of;
 use crate::{Access, Assumption, Failure, Proof, Spot};
 
 pub struct Prover<'p, 'a> {
@@ -86,6 +87,7 @@ impl<'p, 'a> Prover<'p, 'a> {
         });
         Proof {
             function: function.source_name(),
+            address: function.address,
             promise,
             cycles: None,
             failures: failures.collect(),
@@ -117,18 +119,9 @@ impl<'p, 'a> Prover<'p, 'a> {
     }
 
     fn spot(&self, address: u64) -> Spot {
-        let code = self.program.image.code(address).unwrap_or_default();
-        let instruction = self
-            .program
-            .lifter
-            .disassemble(code, address)
-            .unwrap_or_else(|| {
-                let bytes = code.iter().take(4).map(|byte| format!("{byte:#04x}"));
-                format!(".byte {}", Vec::from_iter(bytes).join(", "))
-            });
         Spot {
             address,
-            instruction,
+            instruction: text_of(self.program.lifter, self.program.image, address),
             function: self.function_name(address),
             source: self.source(address),
             called_from: None,

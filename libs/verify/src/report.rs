@@ -16,6 +16,7 @@ pub struct Report {
 pub struct Proof {
     /// The name as the source spells it.
     pub function: String,
+    pub address: u64,
     /// A single path, for a function that makes none.
     pub promise: Promise,
     /// The best and the worst case, for constant time on AVR.

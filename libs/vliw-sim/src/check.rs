@@ -61,7 +61,7 @@ fn is_remote(source: &Source, here: ClusterId) -> bool {
     matches!(source, Source::Register(it) if it.remote_from(here).is_some())
 }
 
-fn is_move(operation: &Operation) -> bool {
+pub fn is_move(operation: &Operation) -> bool {
     let mut ends = iter::chain(
         operation.sources.iter().copied(),
         operation.destination.map(Source::Register),

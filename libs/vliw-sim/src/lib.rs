@@ -11,6 +11,7 @@ mod execute;
 mod listing;
 mod memory;
 mod operation;
+pub mod schedule;
 mod statistics;
 mod steps;
 

@@ -12,6 +12,7 @@ const FORMAT: &str = "1";
 
 pub struct Listing<'a> {
     pub origin: &'a str,
+    pub text: &'a str,
     pub machine: Machine,
     pub data: Data,
     /// At least one.
@@ -62,7 +63,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-fn without_comment(line: &str) -> &str {
+pub fn without_comment(line: &str) -> &str {
     line.split_once(';').map_or(line, |it| it.0).trim()
 }
 
@@ -98,6 +99,7 @@ impl<'a> Listing<'a> {
         })?;
         let mut listing = Self {
             origin,
+            text,
             machine,
             data: Data::default(),
             bundles: Vec::new(),

@@ -13,6 +13,8 @@ pub struct Statistics {
     pub clusters: Vec<ClusterUse>,
     /// Every label of the code, in order.
     pub labels: Vec<LabelUse>,
+    /// How often each bundle ran.
+    pub bundle_runs: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +79,7 @@ impl Statistics {
             spills: sum(&bundles, |it| it.spills),
             clusters: clusters.collect(),
             labels: labels.collect(),
+            bundle_runs: bundles.iter().map(|it| it.runs).collect(),
         }
     }
 

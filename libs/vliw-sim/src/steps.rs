@@ -266,7 +266,7 @@ fn turn(operation: &Operation) -> u8 {
     }
 }
 
-fn latency(operation: &Operation, destination: Register, machine: &Machine) -> u32 {
+pub fn latency(operation: &Operation, destination: Register, machine: &Machine) -> u32 {
     let here = operation.cluster;
     let own = machine.latencies.of(operation.opcode.timing());
     match (operation.opcode, destination.remote_from(here)) {

@@ -14,7 +14,7 @@ use takt_flow::Node;
 
 use crate::processor::{Decoded, Flow, Processor};
 use crate::run::Signposts;
-use crate::{Facts, LoopOutline, Program};
+use crate::{Facts, Instruction, LoopOutline, Program};
 
 /// An instruction, with the jump by which control left the function's own code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -189,6 +189,32 @@ impl Graph {
             outlines.insert(header, outline);
         }
         graph
+    }
+
+    /// The copies of an instruction become one.
+    pub fn instructions(&self, processor: &dyn Processor) -> BTreeMap<u64, Instruction> {
+        let mut all = BTreeMap::<u64, Instruction>::new();
+        for block in &self.blocks {
+            for [this, next] in block.instructions.array_windows() {
+                let successors = &mut all.entry(this.address).or_default().successors;
+                successors.insert(next.address);
+            }
+            let end = block.end();
+            let last = all.entry(end.address).or_default();
+            (last.successors).extend(block.successors.iter().map(|it| it.0));
+            match end.flow {
+                Flow::Call(callee) => last.callee = Some(callee),
+                Flow::Branch {
+                    target,
+                    is_skip: true,
+                    ..
+                } if matches!(processor.decode(end.next()).flow, Flow::Next) => {
+                    last.successors.remove(&target);
+                }
+                _ => {}
+            }
+        }
+        all
     }
 
     pub fn signposts(&self, header: usize) -> &Signposts {

@@ -25,7 +25,7 @@ pub use program::{
 };
 pub use run::{Analyser, Effort};
 pub use timing::{
-    Assumption, LoopPath, LoopPaths, LoopTiming, Masked, Problem, Span, Step, Timing,
+    Assumption, Instruction, LoopPath, LoopPaths, LoopTiming, Masked, Problem, Span, Step, Timing,
 };
 
 /// Gives `work` an analyser of AVR code.

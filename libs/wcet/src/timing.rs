@@ -134,6 +134,13 @@ pub struct Step {
     pub cycles: u64,
 }
 
+/// Where control goes from one instruction. A skip of one that only computes is shown as no fork.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Instruction {
+    pub successors: BTreeSet<u64>,
+    pub callee: Option<u64>,
+}
+
 /// One function, from its first instruction through its return, with its callees.
 #[derive(Clone, Debug, Default)]
 pub struct Timing {
@@ -149,6 +156,8 @@ pub struct Timing {
     pub loop_paths: BTreeMap<u64, LoopPaths>,
     /// In the order in which the instructions are first reached.
     pub worst_path: Vec<Step>,
+    /// By address. It has the code that the function jumps to, and none that it calls.
+    pub code: BTreeMap<u64, Instruction>,
     pub problems: BTreeSet<Problem>,
     pub assumptions: BTreeSet<Assumption>,
     /// Stated bounds that the code is sure to exceed, and that were ignored.

@@ -137,6 +137,8 @@ impl Reporter<'_> {
             interrupts_off: self.stretch(timing),
             loops: loops.collect(),
             worst_path: self.worst_path(&timing.worst_path),
+            worst_instructions: timing.worst_path.clone(),
+            code: timing.code.clone(),
             assumptions: remarks(&timing.assumptions),
             disproved: remarks(&timing.disproved),
             notes: Vec::new(),

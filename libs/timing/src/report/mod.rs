@@ -5,11 +5,14 @@ mod loop_paths;
 mod text;
 mod wording;
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use takt_record::Source;
 
 pub(crate) use gather::Reporter;
-pub use text::WorstPath;
+pub use takt_wcet::Step as InstructionStep;
+pub use text::{WorstPath, seconds};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -59,6 +62,11 @@ pub struct Function {
     pub loops: Vec<Loop>,
     /// In the order in which the lines are first reached.
     pub worst_path: Vec<Step>,
+    /// The same for each instruction.
+    #[serde(skip)]
+    pub worst_instructions: Vec<InstructionStep>,
+    #[serde(skip)]
+    pub code: BTreeMap<u64, crate::Instruction>,
     pub assumptions: Vec<Remark>,
     /// Stated bounds that the code is sure to exceed. No figure rests on them.
     pub disproved: Vec<Remark>,

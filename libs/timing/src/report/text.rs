@@ -252,7 +252,7 @@ fn figure(number: Option<u64>) -> String {
     number.map_or_else(|| "-".to_owned(), |it| it.to_string())
 }
 
-fn seconds(seconds: f64) -> String {
+pub fn seconds(seconds: f64) -> String {
     match seconds {
         ..1e-3 => format!("{:.2} µs", seconds * 1e6),
         ..1.0 => format!("{:.3} ms", seconds * 1e3),

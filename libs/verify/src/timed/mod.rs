@@ -9,6 +9,7 @@ mod code;
 mod graph;
 mod report;
 mod spans;
+pub mod trace;
 mod turns;
 mod values;
 
@@ -60,6 +61,7 @@ fn prove(
         lines,
         proof: Proof {
             function: symbol.source_name(),
+            address: symbol.address,
             ..Proof::default()
         },
     };

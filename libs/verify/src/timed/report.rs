@@ -13,6 +13,7 @@ const MOST_STEPS_SHOWN: usize = 16;
 pub struct Proof {
     /// The name as the source spells it.
     pub function: String,
+    pub address: u64,
     /// Empty when every promise holds.
     pub failures: Vec<Failure>,
     /// One for all the copies of an access, a wait or a poll.

@@ -13,7 +13,7 @@ use super::code::{Code, Node, NodeId};
 pub type Remembered = FxHashSet<NodeId>;
 
 /// What the thread of `node` runs next.
-fn next_in_thread(node: &Node) -> impl Iterator<Item = NodeId> {
+pub fn next_in_thread(node: &Node) -> impl Iterator<Item = NodeId> {
     let switches = node.has(Mark::Suspend) || node.has(Mark::Resume);
     let exits = node.exits.iter().filter(move |_| !switches);
     exits.map(|exit| exit.to).chain(node.resumed_at)

@@ -223,6 +223,11 @@ impl Values {
     }
 
     pub fn execute(&mut self, node: &Node) {
+        self.execute_following(node, node.has(Mark::Follow));
+    }
+
+    /// Only what `is_followed` is computed.
+    pub fn execute_following(&mut self, node: &Node, is_followed: bool) {
         use Instruction::*;
         match node.action {
             Push(r) => self.push(self.registers[r.index()]),
@@ -236,13 +241,13 @@ impl Values {
             SetFlag {
                 flag: Flag::T,
                 value,
-            } if node.has(Mark::Follow) => self.set_flag(Flag::T, value),
+            } if is_followed => self.set_flag(Flag::T, value),
             Call(_) | Ret | Reti => {
                 self.stack.clear();
                 self.forget(node.writes());
             }
             action => {
-                let outcome = node.has(Mark::Follow).then(|| self.compute(action));
+                let outcome = is_followed.then(|| self.compute(action));
                 let writes = node.writes();
                 self.forget(writes);
                 if let Some(outcome) = outcome.flatten() {

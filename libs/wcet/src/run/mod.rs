@@ -205,6 +205,9 @@ impl<'a> Analyser<'a> {
             })),
             loops,
             worst_path: exit.map(|exit| exit.trace.steps()).unwrap_or_default(),
+            code: (self.graphs.get(&entry))
+                .map(|graph| graph.instructions(self.processor))
+                .unwrap_or_default(),
             assumptions: observed.assumptions.clone(),
             disproved: self.beliefs.disproved(),
             problems,
