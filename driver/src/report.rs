@@ -12,7 +12,7 @@ use crate::{Error, Result, install};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A linked ELF file, a VLIW program, a speculation profile, or the JSON of `takt partition`
+    /// A linked ELF file, a VLIW program, a speculation profile, the JSON of `takt partition`, or a recipe
     file: PathBuf,
     /// The page to write
     #[arg(short, long, value_name = "FILE")]
@@ -51,6 +51,7 @@ impl Arguments {
             takt_report::Error::Timing(cause) => {
                 Error::Usage(self.setting.explain(&failure, &cause))
             }
+            takt_report::Error::Recipe(cause) => Error::Usage(cause.to_string()),
             takt_report::Error::Vliw(cause) => sim::failure(&cause),
             cause => Error::Usage(format!("{failure}: {cause}")),
         })?;

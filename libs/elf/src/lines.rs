@@ -28,12 +28,16 @@ impl<'s> Lines<'s> {
     }
 
     /// An instruction that the compiler merged from several lines has none, and gets that of one
-    /// shortly before it in the function at `start`.
+    /// shortly before it in the function at `start`. A prologue without a row gets the function's first.
     pub fn at(&self, address: u64, start: u64) -> Option<Source> {
         let (rows, from) = (self.rows(), start.max(address.saturating_sub(128)));
-        let before = &rows[..rows.partition_point(|row| row.address <= address)];
+        let (before, after) = rows.split_at(rows.partition_point(|row| row.address <= address));
         let ends_search = |row: &&Row| row.line != 0 || row.file.is_none() || row.address <= from;
         let row = before.iter().rfind(ends_search).filter(|it| it.line != 0)?;
+        let row = match row.address < start {
+            true => after.first().filter(|it| it.line != 0).unwrap_or(row),
+            false => row,
+        };
         Some(Source {
             file: row.file.as_deref()?.to_owned(),
             line: row.line,

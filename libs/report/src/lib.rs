@@ -10,10 +10,13 @@ mod page;
 mod partition;
 mod plot;
 mod speculation;
+mod tuning;
 mod vliw;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use takt_recipe::Recipe;
 
 pub struct Options {
     pub timing: takt_timing::Options,
@@ -35,12 +38,12 @@ pub enum Failure {
     Run(takt_vliw_sim::Error),
 }
 
-/// Each message but the simulator's reads well after "cannot report on FILE: ".
+/// The last two name their own place. The others read well after "cannot report on FILE: ".
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
         "it is none of the files that have a page: a linked ELF file, a VLIW program, the profile \
-         that TAKT_PROFILE names, or the output of `takt partition --json`"
+         that TAKT_PROFILE names, the output of `takt partition --json`, or a recipe of `takt tune`"
     )]
     UnknownKind,
     #[error("it is not valid JSON ({0}); if it was cut short, write it again")]
@@ -57,6 +60,8 @@ pub enum Error {
     Verify(#[from] takt_verify::Error),
     #[error(transparent)]
     Vliw(#[from] takt_vliw_sim::Error),
+    #[error(transparent)]
+    Recipe(#[from] takt_recipe::Malformed),
 }
 
 /// The content decides the kind of page. `name` is how the user knows the file.
@@ -67,7 +72,7 @@ pub fn render(bytes: &[u8], name: &str, options: &Options) -> Result<Page, Error
     let text = str::from_utf8(bytes).map_err(|_| Error::UnknownKind)?;
     let text = text.trim_start_matches('\u{feff}');
     let mut lines = text.lines().map(str::trim);
-    let first = lines.find(|it| !it.is_empty() && !it.starts_with(';'));
+    let first = lines.find(|it| !it.is_empty() && !it.starts_with([';', '#']));
     let first = first.ok_or(Error::UnknownKind)?;
     if elf::is_set_up(&options.timing) || options.timing.function.is_some() {
         return Err(Error::NeedsElf);
@@ -75,14 +80,10 @@ pub fn render(bytes: &[u8], name: &str, options: &Options) -> Result<Page, Error
     if first.starts_with(".format") {
         return vliw::page(text, name, options.cycle_limit);
     }
-    if !first.starts_with('{') {
-        return Err(Error::UnknownKind);
-    }
-    let json: Value = serde_json::from_str(text).map_err(Error::Json)?;
-    let html = if json.get("regions").is_some() {
-        speculation::page(&from_json(text, speculation::KIND)?, name)?
-    } else if json.get("integrations").is_some() {
-        partition::page(&from_json(text, partition::KIND)?, name)
+    let html = if first.starts_with("version") {
+        tuning::page(&Recipe::parse(text, name)?, name)
+    } else if first.starts_with('{') {
+        json_page(text, name)?
     } else {
         return Err(Error::UnknownKind);
     };
@@ -93,7 +94,17 @@ pub fn render(bytes: &[u8], name: &str, options: &Options) -> Result<Page, Error
     })
 }
 
-/// From the text, so that an error has a line.
+fn json_page(text: &str, name: &str) -> Result<String, Error> {
+    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(text).map_err(Error::Json)?;
+    if keys.contains_key("regions") {
+        speculation::page(&from_json(text, speculation::KIND)?, name)
+    } else if keys.contains_key("integrations") {
+        Ok(partition::page(&from_json(text, partition::KIND)?, name))
+    } else {
+        Err(Error::UnknownKind)
+    }
+}
+
 fn from_json<T: DeserializeOwned>(text: &str, what: &'static str) -> Result<T, Error> {
     serde_json::from_str(text).map_err(|cause| Error::Malformed {
         what,

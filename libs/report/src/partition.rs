@@ -16,7 +16,7 @@ const MOST_STUDIES: usize = 6;
 const BEST_SHOWN: usize = 5;
 const MOST_SENSITIVITIES: usize = 500;
 const CELL: usize = 9;
-const LEFT: usize = 38;
+const LEFT: usize = 34;
 const TOP: usize = 20;
 
 /// The class of each colour, with the most by which it is slower than the best.
@@ -100,12 +100,11 @@ fn section(study: &Study) -> Markup {
             (card("partitions", Count(study.partitions.len() as u64)))
             (card("can be scheduled", Count(study.feasible)))
             (card("slowdown with the best", worst(&study.best)))
-            (card("with the quick search's choice", worst(&study.chosen)))
-            (card("which is this far from the best", or_dash(study.chosen_distance.map(percent))))
+            (card("with the quick search's", worst(&study.chosen)))
+            (card("from that to the best", or_dash(study.chosen_distance.map(percent))))
         }
         section {
             h2 { (study.threads.join(", ")) }
-            (maps(study))
             .columns {
                 div {
                     h3 { "The secondary's slowdown" }
@@ -123,6 +122,7 @@ fn section(study: &Study) -> Markup {
                 }
                 div { (sensitivities(&study.sensitivities)) }
             }
+            (maps(study))
         }
     }
 }
@@ -139,10 +139,11 @@ fn maps(study: &Study) -> Markup {
     let ratings = BTreeMap::from_iter(study.partitions.iter().map(|it| (it.partition, it)));
     let bands = BANDS.iter().map(|it| (it.0, it.2));
     html! {
+        h3 { "All partitions" }
         p.note {
             "How much longer the secondary takes than with the best partition. Each map is one way to share the "
             "pointer registers. Rows share r16 to r25, and columns r2 to r15: in groups by the number that are "
-            "swapped, and within a group the primary has 0, 2, 4 and so on. Point at a cell for its figure."
+            "swapped, and within a group the primary has 0, 2, 4 and so on. Point at a cell for its slowdown."
         }
         (legend(bands.chain([("none", "cannot be scheduled")])))
         p.legend { span { "◯ best" } span { "◇ quick search" } }

@@ -16,6 +16,7 @@ pub struct Colour(pub &'static str, RGBColor);
 
 impl Colour {
     pub const BLUE: Self = Self("blue", RGBColor(0x3b, 0x75, 0xc4));
+    pub const GREEN: Self = Self("green", RGBColor(0x2e, 0x9e, 0x5b));
     pub const ORANGE: Self = Self("orange", RGBColor(0xe8, 0x86, 0x2a));
 }
 
@@ -23,6 +24,8 @@ impl Colour {
 pub enum Shape {
     /// With this radius.
     Dots(u32),
+    /// Each height holds up to the next point.
+    Stairs,
 }
 
 pub struct Series<'a> {
@@ -38,8 +41,15 @@ pub struct Axis<'a> {
     pub label: fn(&f64) -> String,
 }
 
-/// For an axis of whole numbers.
-pub fn whole(value: &f64) -> String {
+impl<'a> Axis<'a> {
+    /// Only its whole numbers get labels.
+    pub const fn whole(title: &'a str) -> Self {
+        let label = whole;
+        Self { title, label }
+    }
+}
+
+fn whole(value: &f64) -> String {
     match value.fract() == 0.0 && *value >= 0.0 {
         true => crate::page::grouped(*value as u64),
         false => String::new(),
@@ -54,9 +64,12 @@ pub fn chart(x: Axis, y: Axis, series: &[Series]) -> Markup {
         return html! {};
     };
     let mut svg = String::new();
-    let drawn = if up.start > 0.0 && up.end > 30.0 * up.start {
+    let drawn = if up.start > 0.0 && up.end > 15.0 * up.start {
         let title = &format!("{}, logarithmic", y.title);
-        let up = (up.start / 1.5..up.end * 1.5).log_scale();
+        // Only the powers of ten get labels.
+        let [least, most] =
+            [up.start.log10().floor(), up.end.log10().ceil()].map(|it| 10_f64.powf(it));
+        let up = (0.9 * least..1.1 * most).log_scale();
         draw(
             &mut svg,
             (x, padded(across)),
@@ -124,6 +137,12 @@ fn draw<Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>>(
     } in series
     {
         match *shape {
+            Shape::Stairs => {
+                let stairs = points.array_windows().map(|[a, b]| [*a, (b.0, a.1), *b]);
+                let path =
+                    PathElement::new(Vec::from_iter(stairs.flatten()), colour.stroke_width(2));
+                chart.draw_series([path])?
+            }
             Shape::Dots(radius) => chart.draw_series(
                 points
                     .iter()

@@ -201,7 +201,7 @@ fn duration(nanoseconds: &f64) -> String {
 
 fn headings() -> Markup {
     html! {
-        th.text { "Decision" } th { "Time" } th {} th { "Instances" }
+        th.text { "Last" br; "decision" } th { "Time" } th {} th { "Instances" }
         th { "Sequential" br; "iteration" } th { "Parallel" br; "iteration" } th { "Speed-up" }
         th { "By helpers" } th { "Violations" }
     }
@@ -239,10 +239,10 @@ fn details(region: &Region, all: &[&Region], is_open: bool) -> Markup {
                         h3 { "Time per instance, and the mode that each got" }
                         (instances(first, "time", |it| it.nanoseconds as f64))
                     }
-                    div {
+                    @if first.iter().any(|it| it.iterations != first[0].iterations) { div {
                         h3 { "Time per iteration" }
                         (instances(first, "time per iteration", |it| share(it.nanoseconds, it.iterations)))
-                    }
+                    } }
                 }
                 (left_out(first.len(), totals.instances as usize, "instances are drawn, the first"))
                 @if !region.complete { p.note { "Some short instances went uncounted." } }
@@ -266,12 +266,9 @@ fn instances(all: &[Instance], title: &str, height: fn(&Instance) -> f64) -> Mar
                     .collect(),
             }
         });
-    let across = Axis {
-        title: "instance",
-        label: plot::whole,
-    };
+
     let label = duration;
-    plot::chart(across, Axis { title, label }, &series)
+    plot::chart(Axis::whole("instance"), Axis { title, label }, &series)
 }
 
 fn blocks(totals: &Totals) -> Markup {

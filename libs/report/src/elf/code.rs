@@ -65,6 +65,11 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The cycles that get the deepest shade. The `hottest` part is not hot if callees take nearly all.
+    pub fn full_shade(&self, hottest: u64) -> u64 {
+        hottest.max(self.worst.unwrap_or(0) / 10)
+    }
+
     /// The runs that control enters only at the start and leaves only at the end. A call ends none.
     pub fn blocks(&self) -> Vec<Vec<&Instruction<'a>>> {
         let mut arrivals = BTreeMap::from([(self.entry, 2)]);

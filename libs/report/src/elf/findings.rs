@@ -118,6 +118,19 @@ impl Findings {
             function.promises.push(promise);
         }
         findings.functions = functions.into_values().collect();
+        // The first instruction may stem from no one line.
+        for function in findings
+            .functions
+            .iter_mut()
+            .filter(|it| it.source.is_none())
+        {
+            let symbol = program.image.symbols.around(function.address);
+            let mut own = function
+                .code
+                .keys()
+                .filter(|&&at| symbol.is_some_and(|it| it.covers(at)));
+            function.source = own.find_map(|&it| program.places.at(it).source);
+        }
         findings.functions.sort_by_key(|it| {
             let is_library = it.source.is_none() || it.name.starts_with("__");
             (

@@ -56,7 +56,8 @@ pub fn of(code: &Code) -> Markup {
         h3 { "Flow graph" }
         @if code.worst.is_some() { (legend([("red", "worst path"), ("h6", "most cycles")])) }
         @if blocks.len() < all { p.note { "The whole has " (size) ", so only the worst path is drawn." } }
-        .flow { svg width=(width) height=(height) viewBox=(format!("{left} {top} {width} {height}")) {
+        // A wide graph shrinks as far as its text stays readable, and then scrolls.
+        .flow { svg style={ "min-width:" ((0.7 * width).round()) "px" } width=(width) height=(height) viewBox=(format!("{left} {top} {width} {height}")) {
             @for (&(from, to), curve) in edges.iter().zip(&layout.curves) {
                 @let count = taken.get(&(address(&blocks[from]), address(&blocks[to])));
                 g.worst[count.is_some()] {
@@ -68,7 +69,7 @@ pub fn of(code: &Code) -> Markup {
                 @let ([x, y], [width, _]) = (layout.centres[index].map(f64::round), sizes[index]);
                 g.worst[block[0].count > 0] transform=(format!("translate({x} {y})")) {
                     title { (tooltip(block)) }
-                    rect class=(heat(cycles_of(block), hottest)) x=(-width / 2.0) y=(-HEIGHT / 2.0) width=(width) height=(HEIGHT) rx="5" {}
+                    rect class=(heat(cycles_of(block), code.full_shade(hottest))) x=(-width / 2.0) y=(-HEIGHT / 2.0) width=(width) height=(HEIGHT) rx="5" {}
                     text y="-3" font-weight="600" { (labels[index][0]) }
                     text y="11" { (labels[index][1]) }
                 }

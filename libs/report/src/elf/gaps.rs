@@ -72,7 +72,7 @@ impl<'a> Gaps<'a> {
         html! {
             h3 { "Timed accesses" }
             p.note {
-                "One way through the code, of " (counted(gaps.count() as u64, "gap")) ". Branches on data go each way in turn. "
+                "One way through the code, of " (counted(gaps.count() as u64, "gap")) ". Branches on data go each way by turns. "
                 @if let [primary, secondaries @ ..] = &function.threads[..] {
                     @if !secondaries.is_empty() {
                         "Work is that of " code { (primary) } ", and recovered cycles run " code { (secondaries.join(", ")) } ". "
@@ -128,13 +128,13 @@ impl<'a> Gaps<'a> {
     }
 }
 
-/// A row for each line and promise.
+/// A row for each line.
 fn table(accesses: &[Access], all: &BTreeMap<Activity, u64>) -> Markup {
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for access in accesses {
         if let Some(gap) = &access.gap {
             let order = access.source.as_ref().map(|it| (&it.file, it.line));
-            let row = rows.entry((order, place_of(access), gap.promised));
+            let row = rows.entry((order, place_of(access)));
             row.or_default().push(gap);
         }
     }
@@ -146,12 +146,14 @@ fn table(accesses: &[Access], all: &BTreeMap<Activity, u64>) -> Markup {
                     @for &activity in all.keys() { th { "Mean " (look(activity).1) } }
                     th {}
                 } }
-                @for ((_, place, promised), gaps) in rows.iter().take(MOST_ROWS) {
+                @for ((_, place), gaps) in rows.iter().take(MOST_ROWS) {
+                    @let least = gaps.iter().map(|it| it.promised.min).min().unwrap_or(0);
+                    @let most = gaps.iter().map(|it| it.promised.max).max().unwrap_or(0);
                     @let own = totals(gaps.iter().flat_map(|it| &it.pieces));
                     @let cycles = own.values().sum();
                     tr {
                         td.text { (place) }
-                        td { @if promised.min < promised.max { (Count(promised.min.into())) " to " } (Count(promised.max.into())) }
+                        td { @if least < most { (Count(least.into())) " to " } (Count(most.into())) }
                         td { (Count(gaps.len() as u64)) }
                         @for activity in all.keys() {
                             td { (format!("{:.1}", share(own.get(activity).copied().unwrap_or(0), gaps.len() as u64))) }

@@ -1,6 +1,7 @@
 //! A function's source lines, shaded by their cycles in the worst case, beside their assembly.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::SystemTime;
 
@@ -62,12 +63,6 @@ impl Texts {
 type Row<'a> = Vec<&'a Instruction<'a>>;
 
 pub fn of(code: &Code, program: &Program, texts: &mut Texts) -> Markup {
-    let mut shown = Vec::from_iter(code.instructions.values());
-    if shown.len() > MOST_INSTRUCTIONS {
-        shown.sort_by_key(|it| std::cmp::Reverse(it.cycles));
-        shown.truncate(MOST_INSTRUCTIONS);
-    }
-    let is_shown = std::collections::BTreeSet::from_iter(shown.iter().map(|it| it.address));
     let mut files = BTreeMap::<&str, BTreeMap<u32, Row>>::new();
     for instruction in code.instructions.values() {
         if let Some(source) = &instruction.source {
@@ -79,14 +74,19 @@ pub fn of(code: &Code, program: &Program, texts: &mut Texts) -> Markup {
     blocks
         .iter_mut()
         .for_each(|it| it.retain(|it| it.source.is_none()));
-    let has_shown = |row: &Row| row.iter().any(|it| is_shown.contains(&it.address));
+    let rows = files.values().flat_map(BTreeMap::values).chain(&blocks);
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_cached_key(|it| Reverse(cycles_of(it)));
+    let full_shade = code.full_shade(rows.first().map_or(0, |it| cycles_of(it)));
+    let shown = rows.into_iter().flatten().take(MOST_INSTRUCTIONS);
+    let shown = BTreeSet::from_iter(shown.map(|it| it.address));
+    let has_shown = |row: &Row| row.iter().any(|it| shown.contains(&it.address));
     blocks.retain(has_shown);
     for lines in files.values_mut() {
         lines.retain(|_, row| has_shown(row));
     }
     files.retain(|_, lines| !lines.is_empty());
-    let rows = files.values().flat_map(BTreeMap::values).chain(&blocks);
-    let hottest = rows.map(|it| cycles_of(it)).max().unwrap_or(0);
+
     let own = code
         .instructions
         .get(&code.entry)
@@ -95,13 +95,9 @@ pub fn of(code: &Code, program: &Program, texts: &mut Texts) -> Markup {
     files.sort_by_key(|it| own.is_none_or(|own| own.file != it.0));
     let row = |number: Option<u32>, text: &str, row: &[&Instruction]| {
         let cycles = cycles_of(row);
-        let listed = Vec::from_iter(
-            row.iter()
-                .copied()
-                .filter(|it| is_shown.contains(&it.address)),
-        );
+        let listed = Vec::from_iter(row.iter().copied().filter(|it| shown.contains(&it.address)));
         html! {
-            tr class=(heat(cycles, hottest)) {
+            tr class=(heat(cycles, full_shade)) {
                 @if let Some(worst) = code.worst {
                     @if cycles > 0 { td { (Count(cycles)) } td { (percent(share(cycles, worst))) } } @else { td {} td {} }
                 }
@@ -114,7 +110,7 @@ pub fn of(code: &Code, program: &Program, texts: &mut Texts) -> Markup {
     let columns = if code.worst.is_some() { 5 } else { 3 };
     html! {
         h3 { "Code" }
-        table.listing {
+        .scroll.tall { table.listing {
             thead { tr {
                 @if let Some(worst) = code.worst {
                     th style={ "width:" (grouped(worst).len().max(6) * 8 + 16) "px" } { "Cycles" }
@@ -139,11 +135,11 @@ pub fn of(code: &Code, program: &Program, texts: &mut Texts) -> Markup {
                 }
             }
             @if !blocks.is_empty() {
-                tr.file { td colspan=(columns) { "Code without source lines" span.dim { " (-g gives them)" } } }
+                tr.file { td colspan=(columns) { "Code without source lines" @if files.is_empty() { span.dim { " (-g gives them)" } } } }
                 @for block in &blocks { (row(None, &super::short_place(&program.places.at(block[0].address)), block)) }
             }
-        }
-        (left_out(shown.len(), code.instructions.len(), "instructions are listed, those with most cycles"))
+        } }
+        (left_out(shown.len(), code.instructions.len(), "instructions are listed, those of the lines with most cycles"))
     }
 }
 

@@ -11,7 +11,7 @@ const MOST_ROWS: usize = 2000;
 
 pub fn of(findings: &Findings, program: &Program) -> Markup {
     let functions = &findings.functions;
-    let promises = functions.iter().flat_map(|it| &it.promises);
+    let promises = Vec::from_iter(functions.iter().flat_map(|it| &it.promises));
     let stacks = functions.iter().map(|it| it.timing.as_ref()?.stack_bytes);
     let stacks: Option<Vec<u64>> = stacks.collect();
     let is_timed = findings.why_untimed.is_none();
@@ -30,7 +30,9 @@ pub fn of(findings: &Findings, program: &Program) -> Markup {
             @if let Some(cycles) = findings.interrupts_off.as_ref().and_then(|it| it.cycles) {
                 (card("cycles with interrupts off", Count(cycles)))
             }
-            (card("guarantees hold", html! { (promises.clone().filter(|it| it.holds).count()) " of " (promises.count()) }))
+            @if !promises.is_empty() {
+                (card("guarantees hold", html! { (promises.iter().filter(|it| it.holds).count()) " of " (promises.len()) }))
+            }
         }
         section {
             h2 { "Functions" }

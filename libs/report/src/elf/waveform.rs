@@ -1,19 +1,24 @@
 //! Timed accesses as a waveform: a trace for each port, above what the processor does meanwhile.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 use takt_avr::{Address, Instruction, Test};
 use takt_verify::timed::trace::{Access, Gap};
 
 use super::gaps::{look, place_of, totals};
-use crate::page::{grouped, left_out};
+use crate::page::{grouped, left_out, share};
 
-const MOST_ROWS: usize = 4;
+const MOST_ROWS: usize = 5;
 const MOST_LANES: usize = 6;
+/// How many accesses are drawn from the start, and from each line that is reached later.
+const AT_START: usize = 12;
+const AT_NEW_LINE: usize = 5;
 const LEFT: f64 = 116.0;
 const RIGHT: f64 = 1140.0;
-/// The width of the middling gap, and the least and the most of any.
+/// The mean width of a gap, and the least and the most of any.
 const USUAL: f64 = 84.0;
-const NARROWEST: f64 = 28.0;
+const NARROWEST: f64 = 24.0;
 const WIDEST: f64 = 340.0;
 /// Before an origin, whose time is not fixed.
 const PAUSE: f64 = 30.0;
@@ -86,6 +91,8 @@ impl Lane {
 /// An access, with the stretch of a row that leads up to it.
 struct Slot<'a> {
     access: &'a Access,
+    /// `None` for an origin, and where accesses before it are left out.
+    gap: Option<&'a Gap>,
     start: f64,
     end: f64,
 }
@@ -94,19 +101,35 @@ fn cycles(gap: &Gap) -> u64 {
     gap.pieces.iter().map(|it| it.cycles).sum()
 }
 
+/// The indices of those that show something new.
+fn worth_drawing(accesses: &[Access]) -> BTreeSet<usize> {
+    let mut seen = BTreeSet::new();
+    let new = (0..accesses.len()).filter(|&it| seen.insert(place_of(&accesses[it])));
+    let around = new.flat_map(|it| it.saturating_sub(1)..it + AT_NEW_LINE);
+    (0..AT_START)
+        .chain(around)
+        .filter(|&it| it < accesses.len())
+        .collect()
+}
+
 pub fn of(accesses: &[Access]) -> Markup {
-    let mut lengths = Vec::from_iter(accesses.iter().filter_map(|it| it.gap.as_ref()).map(cycles));
+    let wanted = worth_drawing(accesses);
+    let gaps = wanted.iter().filter_map(|&it| accesses[it].gap.as_ref());
+    let mut lengths = Vec::from_iter(gaps.map(cycles));
     lengths.sort_unstable();
-    let scale = USUAL
-        / lengths
-            .get(lengths.len() / 2)
-            .map_or(1.0, |&it| it.max(1) as f64);
+    // One pause of a protocol must not squeeze all its bits.
+    let longest = 8 * lengths.get(lengths.len() / 2).copied().unwrap_or(0);
+    let total: u64 = lengths.iter().map(|&it| it.min(longest)).sum();
+    let scale = USUAL * share(lengths.len() as u64, total);
     let (mut rows, mut x, mut is_to_scale) = (vec![Vec::new()], LEFT, true);
-    for access in accesses {
-        let exact = access
+
+    for &index in &wanted {
+        let access = &accesses[index];
+        let gap = access
             .gap
             .as_ref()
-            .map_or(PAUSE, |it| scale * cycles(it) as f64);
+            .filter(|_| wanted.contains(&(index - 1)));
+        let exact = gap.map_or(PAUSE, |it| scale * cycles(it) as f64);
         let width = exact.clamp(NARROWEST, WIDEST);
         if x + width > RIGHT {
             if rows.len() == MOST_ROWS {
@@ -117,18 +140,24 @@ pub fn of(accesses: &[Access]) -> Markup {
         }
         is_to_scale &= width == exact;
         let (start, end, last) = (x, x + width.round(), rows.len() - 1);
-        rows[last].push(Slot { access, start, end });
+        rows[last].push(Slot {
+            access,
+            gap,
+            start,
+            end,
+        });
         x = end;
     }
     let drawn = rows.iter().map(Vec::len).sum();
     let mut lanes = Vec::new();
-    for (lane, _) in accesses[..drawn].iter().map(Lane::of) {
+    for (lane, _) in rows.iter().flatten().map(|it| Lane::of(it.access)) {
         lanes.extend((!lanes.contains(&lane)).then_some(lane));
     }
     let all_lanes = lanes.len();
     let mut lanes = Vec::from_iter(lanes.into_iter().take(MOST_LANES).map(|it| (it, None)));
     html! {
         @for slots in rows.iter().filter(|it| !it.is_empty()) { (row(slots, &mut lanes)) }
+        p.legend { span { "⋯ any time may pass" } span { "≈ accesses are left out" } span { "↓ a read" } }
         @if !is_to_scale { p.note { "The shortest and the longest gaps are not to scale." } }
         (left_out(drawn, accesses.len(), "accesses on this way are drawn; the table counts all"))
         (left_out(MOST_LANES, all_lanes, "signals are drawn"))
@@ -163,7 +192,16 @@ fn signal(slots: &[Slot], lane: Lane, level: &mut Option<bool>, top: f64) -> Str
     const SLOPE: f64 = 3.0;
     let (mut path, bottom, middle) = (String::new(), top + SWING, top + SWING / 2.0);
     let mut lead = 0.0;
-    for &Slot { access, start, end } in slots {
+    for &Slot {
+        access,
+        gap,
+        start,
+        end,
+    } in slots
+    {
+        if gap.is_none() {
+            *level = None;
+        }
         let (other, new_level) = Lane::of(access);
         let is_changed = lane.is_changed_by(other);
         if let Lane::Reads(_) = lane {
@@ -196,11 +234,23 @@ fn signal(slots: &[Slot], lane: Lane, level: &mut Option<bool>, top: f64) -> Str
     path
 }
 
-fn activity(&Slot { access, start, end }: &Slot, y: f64) -> Markup {
+fn activity(
+    &Slot {
+        access,
+        gap,
+        start,
+        end,
+    }: &Slot,
+    y: f64,
+) -> Markup {
     let middle = (start + end) / 2.0;
-    let Some(gap) = &access.gap else {
+    let Some(gap) = gap else {
+        let (sign, meaning) = match access.gap {
+            Some(_) => ("≈", "accesses before it are left out"),
+            None => ("⋯", "an origin, which may come at any time"),
+        };
         return html! {
-            g { title { (place_of(access)) ": an origin, which may come at any time" } text.middle x=(middle) y=(y + 12.0) { "⋯" } }
+            g { title { (place_of(access)) ": " (meaning) } text.middle x=(middle) y=(y + 12.0) { (sign) } }
         };
     };
     let (totals, length) = (totals(&gap.pieces), cycles(gap));
