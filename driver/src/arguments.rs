@@ -138,6 +138,7 @@ pub enum Role {
     SinglePath,
     CheckBounds,
     Partition,
+    Recipe,
     Speculate,
     NoSpeculate,
     /// For the check of deadlines.
@@ -198,6 +199,7 @@ impl Grammar for Role {
         (Self::SinglePath, Shape::Joined, &["-ftakt-single-path="]),
         (Self::CheckBounds, Shape::Alone, &["-ftakt-check-bounds"]),
         (Self::Partition, Shape::Joined, &[PARTITION_FLAG]),
+        (Self::Recipe, Shape::Joined, &[crate::recipe::FLAG]),
         (Self::Speculate, Shape::Alone, &["-ftakt-speculate"]),
         (Self::NoSpeculate, Shape::Alone, &["-fno-takt-speculate"]),
         (Self::Setting, Shape::Joined, &["-ftakt-wait-states=", "-ftakt-multiplier=", "-ftakt-core=", "-ftakt-facts="]),

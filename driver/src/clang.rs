@@ -36,6 +36,9 @@ impl Clang {
         for option in &invocation.plugin_options {
             flags.extend(for_compiler("-mllvm", option.clone()));
         }
+        if let Some(recipe) = crate::recipe::path(invocation) {
+            flags.push(joined("-fdepfile-entry=", recipe));
+        }
         flags.extend(record_names(invocation).into_iter().flatten());
         match invocation.target() {
             Target::Avr => flags.extend(avr::compiler_flags(invocation)),

@@ -36,7 +36,7 @@ pub(crate) fn check_link(linked: &Path, output: &Path, setting: &Setting) -> Res
 }
 
 /// The analysis words its advice for `takt wcet`.
-fn with_compiler_flags(text: &str) -> String {
+pub(crate) fn with_compiler_flags(text: &str) -> String {
     text.replace(" --facts ", " -ftakt-facts=FILE with ")
         .replace(" --wait-states", " -ftakt-wait-states=CYCLES")
         .replace(" --core", " -ftakt-core=NAME")

@@ -6,8 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -47,7 +48,25 @@ fn ignored_signals() -> u64 {
         .unwrap_or(0)
 }
 
+static FORGIVES: AtomicBool = AtomicBool::new(false);
+static FORGIVEN_AT: OnceLock<Instant> = OnceLock::new();
+
+/// From now on, the first signal stops nothing. The caller is to watch [`was_forgiven`], and finish soon.
+pub fn forgive_once() {
+    LazyLock::force(&IS_STOPPING);
+    FORGIVES.store(true, Ordering::SeqCst);
+}
+
+pub fn was_forgiven() -> bool {
+    FORGIVEN_AT.get().is_some()
+}
+
 fn stop(signal: i32) {
+    // `timeout` sends its signal twice.
+    let is_first = || FORGIVEN_AT.get_or_init(Instant::now).elapsed() < Duration::from_millis(500);
+    if FORGIVES.load(Ordering::SeqCst) && is_first() {
+        return IS_STOPPING.store(false, Ordering::SeqCst);
+    }
     let pending = PENDING.lock().unwrap_or_else(PoisonError::into_inner);
     for &tool in &pending.tools {
         let _ = kill_process(tool, Signal::from_named_raw(signal).unwrap_or(Signal::TERM));
@@ -62,10 +81,10 @@ fn stop(signal: i32) {
     let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
-/// Never returns once a signal has come.
+/// Never returns once a signal has come, unless that is forgiven.
 fn pending() -> MutexGuard<'static, Pending> {
     while IS_STOPPING.load(Ordering::SeqCst) {
-        thread::park();
+        thread::sleep(Duration::from_millis(10));
     }
     PENDING.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -88,7 +107,10 @@ impl Drop for Unfinished {
 
 /// A signal removes this folder of the driver's own making.
 pub fn add_scratch(folder: &Path) {
-    pending().folders.push(folder.to_owned());
+    let folders = &mut pending().folders;
+    // A worker of the tuner links thousands of times.
+    folders.retain(|it| it.exists());
+    folders.push(folder.to_owned());
 }
 
 pub fn run(command: &mut Command) -> io::Result<Output> {

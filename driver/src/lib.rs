@@ -20,6 +20,7 @@ mod linker_arguments;
 mod manual;
 pub mod partition;
 pub mod promises;
+mod recipe;
 pub mod report;
 mod response_file;
 pub mod sim;
@@ -29,6 +30,7 @@ pub mod sweep;
 mod table;
 mod tool;
 pub mod toolchain;
+pub mod tune;
 mod vliw;
 pub mod wcet;
 
@@ -47,6 +49,7 @@ use invocation::{Invocation, Target};
 /// Does what `takt-cc` or `takt-c++` does with these arguments.
 pub fn compile(language: Language, words: impl IntoIterator<Item = OsString>) -> Result<()> {
     let mut invocation = Invocation::parse(words)?;
+    recipe::load(&invocation)?;
     if invocation.target() == Target::Vliw {
         return vliw::run(language, &invocation);
     }

@@ -16,7 +16,7 @@ use crate::interruption::Unfinished;
 use crate::invocation::{Invocation, Target};
 use crate::linker_arguments::{self, LinkerArgument, LinkerRole};
 use crate::tool::{self, Command, Echo, LLD, OBJCOPY, joined};
-use crate::{Error, Result, avr, deadlines, promises, speculation};
+use crate::{Error, Result, avr, deadlines, promises, recipe, speculation};
 
 /// The variable from which the plugin takes its options inside lld.
 pub const LTO_OPTIONS: &str = "TAKT_LTO_OPTIONS";
@@ -52,10 +52,7 @@ pub fn run(invocation: &Invocation, clang: &Clang, bundle: &Bundle) -> Result<()
     };
 
     let _unproved = Unfinished::new(link.linked);
-    match invocation.target() {
-        Target::Avr => avr::link(&link)?,
-        _ => link.through_clang()?,
-    }
+    link.run_linker()?;
     // `-Wl,--version` succeeds and writes nothing.
     if invocation.echo() == Echo::InsteadOfRunning || !link.linked.exists() {
         return Ok(());
@@ -63,6 +60,24 @@ pub fn run(invocation: &Invocation, clang: &Clang, bundle: &Bundle) -> Result<()
     link.finish(&requests).inspect_err(|_| {
         let _ = fs::remove_file(link.linked);
     })
+}
+
+/// Only links, for a caller that checks the result itself.
+pub fn unproved(
+    invocation: &Invocation,
+    clang: &Clang,
+    bundle: &Bundle,
+    output: &Path,
+) -> Result<()> {
+    let link = Link {
+        invocation,
+        clang,
+        bundle,
+        output,
+        linked: output,
+        relocatable: false,
+    };
+    link.run_linker()
 }
 
 /// Whether the driver acts on a request in the linker's place.
@@ -82,6 +97,13 @@ fn last_value(requests: &[LinkerArgument], role: LinkerRole) -> Option<OsString>
 }
 
 impl Link<'_> {
+    fn run_linker(&self) -> Result<()> {
+        match self.invocation.target() {
+            Target::Avr => avr::link(self),
+            _ => self.through_clang(),
+        }
+    }
+
     fn through_clang(&self) -> Result<()> {
         let invocation = self.invocation;
         let mut words = speculation::with_runtime(self, self.words_for_clang()?)?;
@@ -157,6 +179,7 @@ impl Link<'_> {
     fn finish(&self, requests: &[LinkerArgument]) -> Result<()> {
         // A relocatable output passes its promises on to the link that gives them addresses.
         if !self.relocatable {
+            recipe::check_link(self.invocation, self.linked, self.output)?;
             let names = self.invocation.single_path_names();
             promises::check_link(self.linked, self.output, names)?;
             deadlines::check_link(self.linked, self.output, &self.invocation.setting)?;

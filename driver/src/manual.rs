@@ -10,6 +10,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("-ftakt-check-bounds", "Call takt_bound_exceeded when a loop passes its stated bound."),
     ("-ftakt-speculate", "Make every loop a candidate to run on several cores."),
     ("-ftakt-partition=PARTITION", "Pin the register partition of integrated threads."),
+    ("-ftakt-recipe=FILE", "Build with what `takt tune` found."),
     ("-ftakt-wait-states=N, -ftakt-multiplier=KIND, -ftakt-core=NAME, -ftakt-facts=FILE", "For the check of deadlines."),
 ];
 

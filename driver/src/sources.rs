@@ -10,7 +10,7 @@ use crate::clang::Clang;
 use crate::invocation::{Invocation, Target};
 use crate::link::Link;
 use crate::linker_arguments::{self, LinkerArgument};
-use crate::tool::joined;
+use crate::tool::{Command, joined};
 use crate::{Error, Result};
 
 const NOT_FOR_EVERY_SOURCE: &[Role] = &[
@@ -77,6 +77,12 @@ impl<'a> Source<'a> {
         self.is("assembler-with-cpp", &["S", "sx"])
     }
 
+    /// Adds what makes `clang` compile it, short of the output's name.
+    pub fn compiled_by(&self, clang: Command) -> Command {
+        let clang = clang.args(self.language.map(|language| joined("-x", language)));
+        clang.arg("-c").arg(self.name)
+    }
+
     /// Named after the source, since the linker's messages and maps show it.
     fn object_name(&self) -> PathBuf {
         let name = Path::new(self.name)
@@ -124,15 +130,21 @@ pub fn compile_each(invocation: &Invocation, clang: &Clang) -> Result<()> {
     Vec::from_iter(outcomes).into_iter().collect()
 }
 
+/// clang with the flags that every source gets.
+pub fn flags(invocation: &Invocation, clang: &Clang) -> Command {
+    let words = invocation.words_without(NOT_FOR_EVERY_SOURCE);
+    clang.command(words).arg("-Qunused-arguments")
+}
+
 /// Dependencies are those of `product`, since an object may be about to vanish.
-fn compile(
+pub fn compile(
     invocation: &Invocation,
     clang: &Clang,
     source: &Source,
     object: &Path,
     product: &Path,
 ) -> Result<()> {
-    let mut clang = clang.command(invocation.words_without(NOT_FOR_EVERY_SOURCE));
+    let mut clang = flags(invocation, clang);
     if invocation.has(Role::Dependencies) {
         if !invocation.has(Role::DependencyFile) {
             clang = clang.arg("-MF").arg(product.with_extension("d"));
@@ -141,20 +153,11 @@ fn compile(
             clang = clang.arg("-MQ").arg(product);
         }
     }
-    let (clang, is_avr) = (
-        clang.arg("-Qunused-arguments"),
-        invocation.target() == Target::Avr,
-    );
+    let is_avr = invocation.target() == Target::Avr;
     if is_avr && assembler::takes(invocation, source) {
         return assembler::assemble(invocation, clang, source, object);
     }
-    let clang = clang.args(source.language.map(|language| joined("-x", language)));
-    clang
-        .arg("-c")
-        .arg(source.name)
-        .arg("-o")
-        .arg(object)
-        .run()?;
+    source.compiled_by(clang).arg("-o").arg(object).run()?;
     match assembler::listing(invocation).filter(|_| is_avr) {
         Some(file) => assembler::list(invocation, object, file),
         None => Ok(()),

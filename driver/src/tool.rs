@@ -116,6 +116,11 @@ impl Command {
         self.tool.did_not_start(self.process(&self.words).exec())
     }
 
+    /// For a caller that talks to it while it runs.
+    pub fn into_process(self) -> process::Command {
+        self.process(&self.words)
+    }
+
     pub fn run(self) -> Result<()> {
         self.finish(|it| it).map(drop)
     }

@@ -7,6 +7,7 @@ pub mod facts;
 pub mod machine;
 pub mod options;
 pub mod pipeline;
+mod recipe;
 pub mod single_path;
 mod speculation;
 pub mod target;

@@ -18,6 +18,8 @@ struct Options {
     dump: Switch,
     partition: List,
     explore: Switch,
+    recipe: Setting,
+    serve: Switch,
     speculate: Switch,
     machine: Setting,
     vliw: Vec<(&'static Flag, Setting)>,
@@ -48,6 +50,14 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     explore: Switch::register(
         "takt-explore",
         "Rate every partition of the registers, for `takt partition`",
+    ),
+    recipe: Setting::register(
+        "takt-recipe",
+        "Build with what `takt tune` wrote to this file",
+    ),
+    serve: Switch::register(
+        takt_recipe::serving::OPTION,
+        "Compile the file with each recipe that `takt tune` sends",
     ),
     speculate: Switch::register(
         "takt-speculate",
@@ -111,6 +121,15 @@ pub fn partition() -> Option<Result<Partition, Malformed>> {
             .last()?
             .parse(),
     )
+}
+
+/// The file's name.
+pub fn recipe() -> Option<String> {
+    OPTIONS.recipe.value()
+}
+
+pub fn serve() -> bool {
+    OPTIONS.serve.is_on()
 }
 
 pub fn speculate() -> bool {

@@ -7,7 +7,7 @@ use crate::bridge::passes::{self, Anchor, Context, Hooks, Stage};
 use crate::error::Error;
 use crate::single_path::before_link;
 use crate::target::is_avr;
-use crate::{avr, facts, machine, options, single_path, speculation, timed, vliw};
+use crate::{avr, facts, machine, options, recipe, single_path, speculation, timed, vliw};
 
 /// The passes on IR. `opt -passes=NAME` runs one alone.
 const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
@@ -17,7 +17,9 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-avr-align",
         avr::fixes::alignment::align_locals,
     ),
+    (Stage::Start, "takt-serve", recipe::serve::run),
     (Stage::Start, "takt-import", import),
+    (Stage::Start, "takt-apply-recipe", recipe::apply),
     (
         Stage::Start,
         "takt-record-declarations",
@@ -57,6 +59,11 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         Stage::CodeGeneration,
         "takt-avr-fix-special",
         avr::fixed::refuse_special,
+    ),
+    (
+        Stage::CodeGeneration,
+        "takt-recipe-phases",
+        recipe::run_phases,
     ),
     (Stage::CodeGeneration, "takt-avr-gcc-lower", avr::gcc::lower),
     (Stage::CodeGeneration, "takt-single-path", single_path::run),
@@ -293,7 +300,9 @@ pub const HOOKS: Hooks = Hooks {
             .collect()
     },
     run_on_machine_function,
-    allows_pass: machine::allows_pass,
+    allows_pass: |pass, function| {
+        machine::allows_pass(pass, function) && recipe::allows_pass(pass, function)
+    },
     allows_before_link: before_link::allows_pass,
     at_link_start: before_link::CATCH_UP,
     takes_over: options::targets_vliw,

@@ -10,7 +10,7 @@ use clap::{Args, CommandFactory, Parser};
 use takt_cc::bundle::Bundle;
 use takt_cc::{
     Error, Result, deadlines, doctor, install, partition, print, print_line, promises, sim, sweep,
-    toolchain, wcet,
+    toolchain, tune, wcet,
 };
 
 /// Checks the timing guarantees of programs built with takt-cc
@@ -34,6 +34,11 @@ enum Command {
         after_help = "Exit status: 0 all has a bound, 1 something has none, 2 wrong usage or unreadable input"
     )]
     Wcet(wcet::Arguments),
+    /// Search for the optimisation phases that give a function its least worst case or size
+    #[command(
+        after_help = "Exit status: 0 a recipe is written, 1 the build fails or no recipe meets the limits, 2 wrong usage"
+    )]
+    Tune(tune::Arguments),
     /// Rate every way to share AVR's registers between integrated threads
     #[command(
         after_help = "Exit status: 0 explored, 1 the build fails, 2 wrong usage or no TAKT_INTEGRATE"
@@ -99,6 +104,7 @@ fn main() -> ExitCode {
             setting,
         } => verify(&elf, function.as_deref(), &setting),
         Command::Wcet(arguments) => time(&arguments),
+        Command::Tune(arguments) => arguments.tune(),
         Command::Partition(arguments) => explore(&arguments),
         Command::Sim(arguments) => arguments.simulate().and_then(show),
         Command::Sweep(arguments) => arguments.sweep().and_then(show),

@@ -53,23 +53,36 @@ fn more_words(
     invocation: &Invocation,
     scratch: &Path,
 ) -> Result<Vec<OsString>> {
-    let has = |start: &str| (words.iter()).any(|it| it.as_bytes().starts_with(start.as_bytes()));
-    let output = scratch.join("output");
-    let mut more = vec!["-o".into(), output.clone().into()];
+    let mut more = redirections(words, invocation, scratch)?;
     // Plain clang would hand a mere `-mllvm` to the assembler and the linker, which do not know it.
-    let explore: &[&str] = match has("-fpass-plugin=") {
+    let explore: &[&str] = match has(words, "-fpass-plugin=") {
         true => &["-Xclang", "-mllvm", "-Xclang", EXPLORE],
         false => &["-mllvm", EXPLORE],
     };
     more.extend(explore.iter().map(OsString::from));
-    let side_outputs = SIDE_OUTPUTS.iter().filter(|flag| has(flag));
+    // Bitcode would put off code generation until a link.
+    more.extend((!invocation.links() && invocation.uses_lto()).then(|| "-fno-lto".into()));
+    Ok(more)
+}
+
+fn has(words: &[OsString], start: &str) -> bool {
+    (words.iter()).any(|it| it.as_bytes().starts_with(start.as_bytes()))
+}
+
+/// The words that send the output to `output` in `scratch`, and every other file beside it.
+pub fn redirections(
+    words: &[OsString],
+    invocation: &Invocation,
+    scratch: &Path,
+) -> Result<Vec<OsString>> {
+    let output = scratch.join("output");
+    let mut more = vec!["-o".into(), output.clone().into()];
+    let side_outputs = SIDE_OUTPUTS.iter().filter(|flag| has(words, flag));
     more.extend(side_outputs.map(|flag| joined(flag, scratch.join("side"))));
-    if has("-save-temps") || has("--save-temps") {
+    if has(words, "-save-temps") || has(words, "--save-temps") {
         more.push("-save-temps=obj".into());
     }
     if !invocation.links() {
-        // Bitcode would put off code generation until a link.
-        more.extend(invocation.uses_lto().then(|| "-fno-lto".into()));
         return Ok(more);
     }
     let mut for_linker = |word| more.extend(["-Xlinker".into(), word]);

@@ -14,6 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use takt_record::partition::{EVENT_PREFIX, Event};
 
 use crate::{Error, Result, tool};
+pub(crate) use command::redirections;
 use study::Study;
 
 #[derive(clap::Args)]

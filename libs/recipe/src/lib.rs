@@ -4,7 +4,9 @@
 //! [`phases`].
 
 mod file;
+pub mod notes;
 pub mod phases;
+pub mod serving;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -33,7 +35,7 @@ pub struct Search {
     pub seed: u32,
     /// How many were tried.
     pub candidates: u64,
-    /// Of the command without a recipe.
+    /// Of the command as it was given.
     pub baseline: Figures,
     /// Of the command with this recipe.
     pub result: Figures,

@@ -59,3 +59,8 @@ pub const SKIPPABLE: &[&str] = &[
 pub fn pipeline_of(name: &str) -> Option<&'static str> {
     EXTRA.iter().find(|it| it.0 == name).map(|it| it.1)
 }
+
+pub fn is_in_back_end(pass: &str) -> bool {
+    let mut late = SKIPPABLE.iter().skip_while(|&&it| it != "codegenprepare");
+    late.any(|&it| it == pass)
+}

@@ -43,6 +43,8 @@ pub struct Options {
     /// The text of a facts file.
     pub facts: Option<String>,
     pub ignores_pragmas: bool,
+    /// With a function: about how many instructions to evaluate, for a quick figure without loops' paths.
+    pub effort: Option<u64>,
     /// When the file was written. The pragmas of a source that changed later are not used.
     pub linked: Option<SystemTime>,
     /// Sources below it are named by their path from there.
@@ -90,8 +92,11 @@ pub fn analyse(elf_bytes: &[u8], options: &Options) -> Result<Report, Error> {
     };
     Ok(target.with_analyser(&stated, |analyser| match function {
         Some(entry) => {
-            analyser.time_loop_paths();
-            reporter.of_function(entry, &analyser.timing(entry, Effort::THOROUGH))
+            if options.effort.is_none() {
+                analyser.time_loop_paths();
+            }
+            let effort = options.effort.map_or(Effort::THOROUGH, Effort);
+            reporter.of_function(entry, &analyser.timing(entry, effort))
         }
         None => reporter.of_program(&Survey::of(analyser, &target, &stated)),
     }))

@@ -8,4 +8,5 @@ pub mod command_line;
 pub mod ir;
 pub mod machine;
 pub mod passes;
+pub mod process;
 mod text;

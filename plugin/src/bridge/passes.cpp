@@ -1,5 +1,6 @@
 // Puts calls of Rust into LLVM's two pass managers. passes.rs is the other side.
 
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -84,6 +85,13 @@ struct TaktPass : PassInfoMixin<TaktPass> {
 
 bool isPreLink(ThinOrFullLTOPhase Phase) {
   return Phase == ThinOrFullLTOPhase::ThinLTOPreLink || Phase == ThinOrFullLTOPhase::FullLTOPreLink;
+}
+
+const Function *functionOf(Any &Unit) {
+  if (auto *L = any_cast<const Loop *>(&Unit))
+    return (*L)->getHeader()->getParent();
+  auto *F = any_cast<const Function *>(&Unit);
+  return F ? *F : nullptr;
 }
 
 /// Runs in `doInitialization`, since the AsmPrinter reads the module in its own. It then answers
@@ -174,11 +182,14 @@ void takt_register_passes(PassBuilder &Builder) {
           cantFail(Builder.parsePassPipeline(Passes, Rust.AtLinkStart));
       });
   if (PassInstrumentationCallbacks *Hooks = Builder.getPassInstrumentationCallbacks())
-    Hooks->registerShouldRunOptionalPassCallback([Start](StringRef Pass, Any) {
+    Hooks->registerShouldRunOptionalPassCallback([Start, Hooks](StringRef Pass, Any Unit) {
       bool Allowed = true;
       check(Rust.AllowsOptimisation(&Allowed));
       if (Allowed && *Start.BeforeLink)
         check(Rust.AllowsBeforeLink(text(Pass), &Allowed));
+      // The table of names is built on first use, which code without a recipe is spared.
+      if (const Function *F = functionOf(Unit); Allowed && F && F->hasFnAttribute("takt-skip"))
+        check(Rust.AllowsPass(text(Hooks->getPassNameForClassName(Pass)), F, &Allowed));
       return Allowed;
     });
   Builder.registerOptimizerEarlyEPCallback(

@@ -61,7 +61,8 @@ pub struct Hooks {
     pub machine_points: fn(&str) -> Vec<(String, Anchor)>,
     /// Takes an index into what `machine_points` gave.
     pub run_on_machine_function: for<'f> fn(usize, machine::Function<'f>, TargetMachine<'f>),
-    /// Whether one of the back end's optional passes may run on a function.
+    /// Whether one of the back end's optional passes may run on a function. For one with the
+    /// attribute `takt-skip`, it is asked of the optimiser's passes too.
     pub allows_pass: fn(&str, Function) -> bool,
     /// Whether an optional pass, by its class name, may run on a file that is compiled for LTO.
     pub allows_before_link: fn(&str) -> bool,

@@ -10,6 +10,7 @@ mod block;
 mod builder;
 mod ffi;
 mod function;
+mod hints;
 mod import;
 mod instruction;
 mod location;
