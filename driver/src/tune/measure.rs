@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use object::elf::SHF_ALLOC;
+use object::elf::{SHF_ALLOC, SHF_WRITE};
 use object::{Architecture, Object, ObjectSection, SectionFlags};
 use takt_elf::Image;
 use takt_recipe::Figures;
@@ -14,6 +14,7 @@ use takt_timing::{Options, Report};
 use crate::wcet::Setting;
 use crate::{Error, Result};
 
+const AVR_RAM: u64 = 0x80_0000;
 /// AVR's EEPROM, fuses and signature lie from here on.
 const AVR_PAST_RAM: u64 = 0x81_0000;
 /// The instructions that the analysis of a candidate may evaluate: a twentieth of `takt wcet`'s.
@@ -73,13 +74,26 @@ impl Measured {
 
 /// Code, constants and the initial values of variables.
 pub fn flash_bytes(elf: &[u8]) -> u64 {
+    bytes_in(elf, |section, _| section.file_range().is_some())
+}
+
+/// Variables, and on most AVRs constants too.
+pub fn ram_bytes(elf: &[u8]) -> u64 {
+    bytes_in(elf, |_, is_in_ram| is_in_ram)
+}
+
+fn bytes_in(elf: &[u8], counts: impl Fn(&object::Section, bool) -> bool) -> u64 {
     let Ok(file) = object::File::parse(elf) else {
         return 0;
     };
     let is_avr = file.architecture() == Architecture::Avr;
-    let loaded = file.sections().filter(|it| {
-        matches!(it.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_ALLOC))
-            && !(is_avr && it.address() >= AVR_PAST_RAM)
+    let sections = file.sections().filter(|it| match it.flags() {
+        _ if is_avr && it.address() >= AVR_PAST_RAM => false,
+        SectionFlags::Elf { sh_flags, .. } => {
+            let is_in_ram = sh_flags.contains(SHF_WRITE) || is_avr && it.address() >= AVR_RAM;
+            sh_flags.contains(SHF_ALLOC) && counts(it, is_in_ram)
+        }
+        _ => false,
     });
-    loaded.filter_map(|it| Some(it.file_range()?.1)).sum()
+    sections.map(|it| it.size()).sum()
 }

@@ -5,13 +5,18 @@
 //! | [`command`] | Runs the user's own command, for the baseline and for the winner |
 //! | [`worker`], [`pool`] | Build and measure candidates, in processes that can be replaced |
 //! | [`measure`] | The figures of a linked file |
-//! | [`tuner`] | Finds what to tune, and turns the best candidate into a recipe |
+//! | [`scope`] | Which functions to tune, and what the command's own recipe says of them |
+//! | [`tuner`] | Measures what is to be beaten, and turns the best candidate into a recipe |
 //! | [`run`] | Feeds `takt_search` in an order that does not depend on timing |
+//! | [`terminal`], [`listing`] | The interactive interface, and the blocks that it shows |
 
 mod command;
+mod listing;
 mod measure;
 mod pool;
 mod run;
+mod scope;
+mod terminal;
 mod tuner;
 mod worker;
 
@@ -86,9 +91,15 @@ impl Arguments {
         if let Some(folder) = &self.worker {
             return worker::serve(&self.command, folder);
         }
+        if self.interactive {
+            terminal::check()?;
+        }
         let started = Instant::now();
         let mut tuner = Tuner::new(self)?;
         interruption::forgive_once();
+        if self.interactive {
+            return terminal::run(tuner);
+        }
         let mut run = Run::new(&tuner, tuner.start.clone(), self.budget(started), self.seed);
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
         let bar = ProgressBar::new(100).with_style(style.expect("the template is valid"));
@@ -133,10 +144,10 @@ fn describe(figures: Figures) -> String {
     format!("{time}, {} bytes", figures.size)
 }
 
-/// As in `812 (-12.5%)`.
-fn against(new: u64, old: u64) -> String {
+/// As in `812 cycles (-12.5%)`.
+fn against(new: u64, old: u64, unit: &str) -> String {
     let percent = 100.0 * (new as f64 / old.max(1) as f64 - 1.0);
-    format!("{new} ({percent:+.1}%)")
+    format!("{new} {unit} ({percent:+.1}%)")
 }
 
 fn with_unit(text: &str, units: &[(&str, f64)]) -> Option<f64> {

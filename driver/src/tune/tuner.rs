@@ -1,26 +1,27 @@
 //! Before and after a search: what to tune, what to beat, and whether the winner does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use takt_recipe::serving::{Function, Outline};
+use takt_recipe::serving::Function;
 use takt_recipe::{Calls, Goal, Recipe, Search};
 use takt_search::{Edit, Genes, Member, Objective, Outcome, Space};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::command::Command;
-use super::measure::{Measured, SEARCH_EFFORT};
+use super::measure::{Measured, SEARCH_EFFORT, ram_bytes};
 use super::pool::Pool;
 use super::run::Found;
 use super::worker::{Reply, Request};
-use super::{Arguments, against, describe};
+use super::{Arguments, against, describe, scope};
 use crate::arguments::Role;
 use crate::invocation::{Invocation, Target};
-use crate::{Error, Result, deadlines, recipe, tool};
+use crate::{Error, Result, deadlines, promises, recipe, tool};
 
 /// A candidate may take this long, and twenty times what the first build took.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -37,8 +38,8 @@ pub struct Tuner<'a> {
     invocation: Invocation,
     /// The recipe that rebuilds the baseline, and its figures by the full analysis.
     baseline: Member,
+    baseline_ram: Option<u64>,
     disproves_bound: bool,
-    /// Of each function, where that name leaves no doubt.
     files: BTreeMap<String, String>,
     _scratch: TempDir,
 }
@@ -49,100 +50,112 @@ impl<'a> Tuner<'a> {
         let command = Command::new(&arguments.command, scratch.path())?;
         let invocation = command.invocation()?;
         check_setup(&arguments.output, &invocation)?;
-        let folder = scratch.path().to_owned();
-        let mut pool = Pool::new(arguments.command.clone(), folder, arguments.jobs());
+        let mut words = arguments.command.clone();
+        let has_lines = words.iter().any(|it| it.as_bytes().starts_with(b"-g"));
+        words.extend((arguments.interactive && !has_lines).then(|| "-gline-tables-only".into()));
+        let mut pool = Pool::new(words, scratch.path().to_owned(), arguments.jobs());
         let started = Instant::now();
         let sources = match pool.ask(Request::Outline)? {
             Reply::Outlines(sources) => sources,
-            reply => return Err(explain_failure(&command, &Genes::new(), reply)),
+            reply => return Err(explain(command.run(Some(&Recipe::default()))?, reply)),
         };
-        let space = space_of(&sources, arguments.function.as_deref())?;
-        let given = given_genes(&invocation, &sources, &arguments.output)?;
-        let kept = space.changed(&given, &[(0, Edit::Calls(Some(Calls::Keep)))]);
+        let space = scope::space_of(&sources, arguments.function.as_deref())?;
+        let given = scope::given_genes(&invocation, &sources, &arguments.output)?;
         let root = &space.outline.functions[0];
-        let kept = if root.is_free { kept } else { given.clone() };
-
-        let timed = Some(root.symbol.clone());
-        let genes = kept.clone();
-        let reply = pool.ask(Request::Measure { genes, timed })?;
+        let keep = root.is_free.then_some((0, Edit::Calls(Some(Calls::Keep))));
+        let genes = space.changed(&given, keep.as_slice());
+        let reply = pool.ask(Request::Measure {
+            genes: genes.clone(),
+            timed: Some(root.symbol.clone()),
+            listed: Vec::new(),
+        })?;
         pool.patience = LEAST_PATIENCE + 20 * started.elapsed();
-        // This also shows that the command takes a recipe.
-        let built = command.run(Some(&recipe_of(&kept)))?;
-        let measure =
-            |effort| Measured::of(&command.output(), &root.symbol, &invocation.setting, effort);
-        let gone = || {
-            Error::Usage(format!(
-                "the linked program has no function `{}`; call it, or mark it `__attribute__((used))`",
-                root.name
-            ))
-        };
+
         let Reply::Measured {
             figures,
             misses_deadline,
             disproves_bound,
+            ..
         } = reply
         else {
-            if built.is_ok() {
-                measure(Some(1))?.ok_or_else(gone)?;
+            let built = command.run(Some(&recipe_of(&genes)))?;
+            let elf = command.output();
+            if built.is_ok()
+                && Measured::of(&elf, &root.symbol, &invocation.setting, Some(1))?.is_none()
+            {
+                return Err(gone(root));
             }
-            return Err(explain_failure(&command, &kept, reply));
+            return Err(explain(built, reply));
         };
-        let start = Member {
-            genes: kept,
-            outcome: Outcome {
-                figures,
-                misses_deadline,
-            },
+        let outcome = Outcome {
+            figures,
+            misses_deadline,
         };
-        let mut objective = Objective {
-            goal: arguments.goal,
-            baseline: start.outcome,
-            own_bytes: figures.size,
-            flash_limit: arguments.flash_limit,
-        };
-        let mut baseline = start.clone();
-        match built {
-            // A recipe may yet meet it.
-            Err(_) if misses_deadline => {}
-            Err(messages) => return Err(failure(&messages)),
-            Ok(()) => {
-                let mut measured = measure(Some(SEARCH_EFFORT))?.ok_or_else(gone)?;
-                // The command itself may inline the function away.
-                let has_recipe = recipe::path(&invocation).is_some();
-                if given != start.genes
-                    && (command.run(has_recipe.then(|| recipe_of(&given)).as_ref())?).is_ok()
-                    && let Some(plain) = measure(Some(SEARCH_EFFORT))?
-                {
-                    (baseline.genes, measured) = (given, plain);
-                } else if given != start.genes {
-                    command
-                        .run(Some(&recipe_of(&start.genes)))?
-                        .map_err(|it| failure(&it))?;
-                }
-                if figures.wcet.is_none() && arguments.goal != Goal::Size {
-                    return Err(unbounded(&measured));
-                }
-                objective.baseline.figures = measured.figures();
-                baseline.outcome.figures = measure(None)?.ok_or_else(gone)?.figures();
-                if arguments.function.is_some() {
-                    let symbols = space.outline.functions.iter().map(|it| &*it.symbol);
-                    objective.own_bytes = measured.bytes_of(symbols);
-                }
-            }
-        }
-        Ok(Self {
+        let start = Member { genes, outcome };
+        let mut tuner = Self {
             arguments,
             pool,
-            objective,
+            objective: Objective {
+                goal: arguments.goal,
+                baseline: outcome,
+                own_bytes: figures.size,
+                flash_limit: arguments.flash_limit,
+            },
+            baseline: start.clone(),
             start,
-            baseline,
+            baseline_ram: None,
             disproves_bound,
-            files: files_of(&sources),
+            files: scope::files_of(&sources),
             space,
             command,
             invocation,
             _scratch: scratch,
-        })
+        };
+        tuner.measure_baseline(given)?;
+        Ok(tuner)
+    }
+
+    /// `given` is the command's own recipe. Where the command inlines the function away, the baseline
+    /// keeps it. Where it misses a deadline, it leaves no file, and the worker's figures stand.
+    fn measure_baseline(&mut self, given: Genes) -> Result<()> {
+        // This also shows that the command takes a recipe.
+        let mut measured = match self.command.run(Some(&recipe_of(&self.start.genes)))? {
+            Ok(()) => self
+                .measure(Some(SEARCH_EFFORT))?
+                .ok_or_else(|| gone(self.root()))?,
+            Err(_) if self.start.outcome.misses_deadline => return Ok(()),
+            Err(messages) => return Err(failure(&messages)),
+        };
+        if self.start.outcome.figures.wcet.is_none() && self.arguments.goal != Goal::Size {
+            return Err(unbounded(&measured));
+        }
+        if given != self.start.genes {
+            let own = recipe::path(&self.invocation).map(|_| recipe_of(&given));
+            if self.command.run(own.as_ref())?.is_ok()
+                && let Some(plain) = self.measure(Some(SEARCH_EFFORT))?
+                && plain.figures().wcet.is_some() == measured.figures().wcet.is_some()
+            {
+                (self.baseline.genes, measured) = (given, plain);
+            } else {
+                let output = self.command.output();
+                fs::write(&output, &measured.elf).map_err(|it| Error::unwritable(&output, it))?;
+            }
+        }
+        self.objective.baseline.figures = measured.figures();
+        let thorough = self.measure(None)?.ok_or_else(|| gone(self.root()))?;
+        self.baseline.outcome.figures = thorough.figures();
+        self.baseline_ram = Some(ram_bytes(&measured.elf));
+        if self.arguments.function.is_some() {
+            let symbols = self.space.outline.functions.iter().map(|it| &*it.symbol);
+            self.objective.own_bytes = measured.bytes_of(symbols);
+        }
+        Ok(())
+    }
+
+    /// What the command linked last.
+    fn measure(&self, effort: Option<u64>) -> Result<Option<Measured>> {
+        let (elf, setting) = (self.command.output(), &self.invocation.setting);
+        Measured::of(&elf, &self.root().symbol, setting, effort)
     }
 
     pub fn root(&self) -> &Function {
@@ -150,8 +163,19 @@ impl<'a> Tuner<'a> {
     }
 
     pub fn request(&self, genes: Genes) -> Request {
-        let timed = (self.start.outcome.figures.wcet).map(|_| self.root().symbol.clone());
-        Request::Measure { genes, timed }
+        self.request_with(genes, &[])
+    }
+
+    pub fn listing_request(&self, genes: Genes) -> Request {
+        self.request_with(genes, &self.space.outline.functions)
+    }
+
+    fn request_with(&self, genes: Genes, listed: &[Function]) -> Request {
+        Request::Measure {
+            genes,
+            timed: (self.start.outcome.figures.wcet).map(|_| self.root().symbol.clone()),
+            listed: listed.iter().map(|it| it.symbol.clone()).collect(),
+        }
     }
 
     /// The error says why the candidate is discarded.
@@ -163,6 +187,7 @@ impl<'a> Tuner<'a> {
                 figures,
                 misses_deadline,
                 disproves_bound,
+                ..
             } if figures.wcet.is_some() == is_timed && disproves_bound <= self.disproves_bound => {
                 Ok(Outcome {
                     figures,
@@ -173,25 +198,26 @@ impl<'a> Tuner<'a> {
         }
     }
 
-    /// Builds with the user's own command, and analyses as `takt wcet` does. `None` if either fails.
-    fn confirm(&self, genes: &Genes) -> Result<Option<Member>> {
-        if self.command.run(Some(&self.recipe(genes)))?.is_err() {
+    /// Builds with the user's own command, and analyses as `takt wcet` does. Also gives the bytes of RAM.
+    /// `None` if either fails.
+    fn confirm(&self, genes: &Genes) -> Result<Option<(Member, Option<u64>)>> {
+        let (elf, names) = (self.command.output(), self.invocation.single_path_names());
+        // Plain clang proves nothing.
+        if self.command.run(Some(&self.recipe(genes)))?.is_err()
+            || promises::check_link(&elf, &elf, names).is_err()
+        {
             return Ok(None);
         }
-        let (elf, setting) = (self.command.output(), &self.invocation.setting);
-        let measured = Measured::of(&elf, &self.root().symbol, setting, None)?;
         let has_bound = self.baseline.outcome.figures.wcet.is_some();
-        let figures = measured.map(|it| it.figures());
-        let figures = figures.filter(|it| it.wcet.is_some() || !has_bound);
-        // Plain clang proves nothing.
-        let names = self.invocation.single_path_names();
-        let holds = crate::promises::check_link(&elf, &elf, names).is_ok();
-        Ok(figures.filter(|_| holds).map(|figures| Member {
-            genes: genes.clone(),
-            outcome: Outcome {
-                figures,
+        let measured = self.measure(None)?;
+        let measured = measured.filter(|it| it.figures().wcet.is_some() || !has_bound);
+        Ok(measured.map(|it| {
+            let outcome = Outcome {
+                figures: it.figures(),
                 misses_deadline: false,
-            },
+            };
+            let genes = genes.clone();
+            (Member { genes, outcome }, Some(ram_bytes(&it.elf)))
         }))
     }
 
@@ -209,17 +235,16 @@ impl<'a> Tuner<'a> {
             baseline: self.baseline.outcome,
             ..self.objective
         };
-        let mut winner = self.baseline.clone();
+        let (mut winner, mut ram) = (self.baseline.clone(), self.baseline_ram);
         for genes in [&found.best.genes].into_iter().chain(&found.others) {
-            let confirmed = self.confirm(genes)?;
-            let is_as_found =
-                (confirmed.as_ref()).is_some_and(|it| it.outcome == found.best.outcome);
-            if let Some(better) =
-                confirmed.filter(|it| objective.prefers(it.outcome, winner.outcome))
-            {
-                winner = better;
+            let Some(confirmed) = self.confirm(genes)? else {
+                continue;
+            };
+            let outcome = confirmed.0.outcome;
+            if objective.prefers(outcome, winner.outcome) {
+                (winner, ram) = confirmed;
             }
-            if is_as_found {
+            if outcome == found.best.outcome {
                 break;
             }
         }
@@ -233,10 +258,17 @@ impl<'a> Tuner<'a> {
                 describe(found.best.outcome.figures)
             )));
         }
-        self.write(&winner, found)
+        self.write(&winner, ram, found)
     }
 
-    fn write(&self, winner: &Member, found: &Found) -> Result<String> {
+    /// For a recipe that the user has chosen, even if it is worse.
+    pub fn save_as_it_is(&self, found: &Found) -> Result<String> {
+        let failed = || Error::Failed("the command fails with this recipe".to_owned());
+        let (confirmed, ram) = self.confirm(&found.best.genes)?.ok_or_else(failed)?;
+        self.write(&confirmed, ram, found)
+    }
+
+    fn write(&self, winner: &Member, ram: Option<u64>, found: &Found) -> Result<String> {
         let (baseline, result) = (self.baseline.outcome.figures, winner.outcome.figures);
         let recipe = Recipe {
             search: Some(Search {
@@ -263,10 +295,13 @@ impl<'a> Tuner<'a> {
 
         let mut text = format!("{}\n", self.root().name);
         if let Some((old, new)) = baseline.wcet.zip(result.wcet) {
-            text += &format!("  worst case  {old} -> {} cycles\n", against(new, old));
+            text += &format!("  worst case  {old} -> {}\n", against(new, old, "cycles"));
         }
         let (old, new) = (baseline.size, result.size);
-        text += &format!("  flash       {old} -> {} bytes\n", against(new, old));
+        text += &format!("  flash       {old} -> {}\n", against(new, old, "bytes"));
+        if let Some((old, new)) = self.baseline_ram.zip(ram).filter(|it| it.0 != it.1) {
+            text += &format!("  RAM         {old} -> {new} bytes\n");
+        }
         if result == baseline {
             text += "Nothing beat the command as it is.\n";
         }
@@ -328,16 +363,22 @@ fn failure(messages: &str) -> Error {
     Error::Failed(format!("the compile command fails:\n{messages}"))
 }
 
-/// The command's own messages tell more than a worker can.
-fn explain_failure(command: &Command, genes: &Genes, reply: Reply) -> Error {
-    match (command.run(Some(&recipe_of(genes))), reply) {
-        (Err(error), _) => error,
-        (Ok(Err(messages)), _) => failure(&messages),
+/// Of a worker's failure, given how the command itself fares, whose messages tell more.
+fn explain(built: std::result::Result<(), String>, reply: Reply) -> Error {
+    match (built, reply) {
+        (Err(messages), _) => failure(&messages),
         (_, Reply::Failed(cause)) => Error::Failed(format!(
-            "the command builds, but takt-cc with its flags does not: {cause}; tune with takt-cc"
+            "the command builds, but takt-cc with its flags does not, as {cause}; tune with takt-cc"
         )),
         _ => Error::Failed("a worker gave the wrong kind of reply".to_owned()),
     }
+}
+
+fn gone(function: &Function) -> Error {
+    Error::Usage(format!(
+        "the linked program has no function `{}`; call it, or mark it `__attribute__((used))`",
+        function.name
+    ))
 }
 
 fn unbounded(measured: &Measured) -> Error {
@@ -354,94 +395,4 @@ fn unbounded(measured: &Measured) -> Error {
         function.name,
         deadlines::with_compiler_flags(&problems)
     ))
-}
-
-fn functions_of(sources: &[(String, Outline)]) -> impl Iterator<Item = &Function> {
-    sources.iter().flat_map(|it| &it.1.functions)
-}
-
-/// The named function and all that it reaches, or else `main` and all the others.
-fn space_of(sources: &[(String, Outline)], name: Option<&str>) -> Result<Space> {
-    let all = BTreeMap::from_iter(functions_of(sources).map(|it| (&*it.symbol, it)));
-    let wanted = name.unwrap_or("main");
-    let answers = |function: &&Function| {
-        let short = function.name.split('(').next().unwrap_or_default();
-        let scopes = [short, &function.name].map(|it| it.strip_suffix(wanted));
-        (scopes.iter().flatten()).any(|it| it.is_empty() || it.ends_with("::") || it.ends_with(' '))
-    };
-    let roots = match all.get(wanted) {
-        Some(&exact) => vec![exact],
-        None => all.values().copied().filter(answers).collect(),
-    };
-    let list = |functions: &mut dyn Iterator<Item = &Function>| {
-        Vec::from_iter(functions.take(12).map(|it| format!("`{}`", it.name))).join(", ")
-    };
-    let root = match roots[..] {
-        [only] => only,
-        [] => {
-            return Err(Error::Usage(format!(
-                "the command's sources define no function `{wanted}`; give --function one such as {}",
-                list(&mut all.values().copied())
-            )));
-        }
-        _ => {
-            return Err(Error::Usage(format!(
-                "`{wanted}` names several functions; give --function one of {}",
-                list(&mut roots.into_iter())
-            )));
-        }
-    };
-    let (mut functions, mut seen) = (vec![root.clone()], BTreeSet::from([&*root.symbol]));
-    let mut next = 0;
-    while let Some(caller) = functions.get(next) {
-        let caller = all[&*caller.symbol];
-        let reached = match name {
-            Some(_) => Vec::from_iter(caller.callees.iter().filter_map(|it| all.get(&**it))),
-            None => all.values().collect(),
-        };
-        let new = reached.into_iter().filter(|it| seen.insert(&it.symbol));
-        functions.extend(new.map(|&it| it.clone()));
-        next += 1;
-    }
-    let outline = Outline {
-        functions,
-        ..sources[0].1.clone()
-    };
-    Ok(Space { outline })
-}
-
-fn files_of(sources: &[(String, Outline)]) -> BTreeMap<String, String> {
-    let is_alone = |name: &String| sources.iter().filter(|it| it.0 == *name).count() == 1;
-    let sources = sources.iter().rev().filter(|it| is_alone(&it.0));
-    let pairs = sources.flat_map(|(file, outline)| {
-        (outline.functions.iter()).map(|it| (it.symbol.clone(), file.clone()))
-    });
-    pairs.collect()
-}
-
-/// What the command's own recipe says of the functions, loops and branches that still exist.
-fn given_genes(
-    invocation: &Invocation,
-    sources: &[(String, Outline)],
-    output: &Path,
-) -> Result<Genes> {
-    if recipe::path(invocation).is_some_and(|it| it == output && !it.exists()) {
-        return Ok(Genes::new());
-    }
-    let mut genes = recipe::load(invocation)?.unwrap_or_default().functions;
-    genes.retain(|symbol, settings| {
-        let Some(function) = functions_of(sources).find(|it| it.symbol == *symbol) else {
-            eprintln!(
-                "takt: warning: dropping `{symbol}` from the recipe, as no source defines it"
-            );
-            return false;
-        };
-        let is_among = |number: u32, all: &[u32]| (1..=all.len()).contains(&(number as usize));
-        settings.file = None;
-        (settings.loops).retain(|it| is_among(it.number, &function.loops));
-        (settings.likely).retain(|&it| is_among(it, &function.branches));
-        (settings.unlikely).retain(|&it| is_among(it, &function.branches));
-        true
-    });
-    Ok(genes)
 }

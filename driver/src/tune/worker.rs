@@ -19,6 +19,7 @@ use takt_recipe::serving::{self, Outline};
 use takt_search::Genes;
 
 use super::command::Command;
+use super::listing::{self, Listing};
 use super::measure::{Measured, SEARCH_EFFORT, flash_bytes};
 use crate::arguments::{Argument, Role};
 use crate::bundle::Bundle;
@@ -34,6 +35,8 @@ pub enum Request {
         genes: Genes,
         /// The symbol to time, if any.
         timed: Option<String>,
+        /// The functions to list, if any.
+        listed: Vec<String>,
     },
 }
 
@@ -45,6 +48,7 @@ pub enum Reply {
         figures: Figures,
         misses_deadline: bool,
         disproves_bound: bool,
+        listings: Vec<Listing>,
     },
     Failed(String),
 }
@@ -202,47 +206,58 @@ impl Worker {
     }
 
     fn answer(&mut self, request: Request) -> Result<Reply> {
-        let Request::Measure { genes, timed } = request else {
+        let Request::Measure {
+            genes,
+            timed,
+            listed,
+        } = request
+        else {
             let outlines = self.servers.iter();
             let outlines = outlines.map(|it| (it.name.clone(), it.outline.clone()));
             return Ok(Reply::Outlines(outlines.collect()));
         };
         let objects = self.servers.iter_mut().map(|it| it.build(&genes));
-        let key = hash_of((objects.collect::<Result<Vec<_>>>()?, &timed));
+        let key = hash_of((objects.collect::<Result<Vec<_>>>()?, &timed, &listed));
         let known = self.shared.join(format!("{key:016x}"));
         // One that is half written does not parse.
         if let Ok(reply) = serde_json::from_slice(&fs::read(&known).unwrap_or_default()) {
             return Ok(reply);
         }
-        let reply = self.measure(timed.as_deref());
+        let reply = self.measure(timed.as_deref(), &listed);
         let reply = reply.unwrap_or_else(|cause| Reply::Failed(cause.to_string()));
         let _ = fs::write(known, serde_json::to_vec(&reply).map_err(failed)?);
         Ok(reply)
     }
 
-    fn measure(&self, timed: Option<&str>) -> Result<Reply> {
-        let (elf, setting) = (&self.elf, &self.link.setting);
-        link::unproved(&self.link, &self.clang, &self.bundle, elf)
+    fn measure(&self, timed: Option<&str>, listed: &[String]) -> Result<Reply> {
+        let (file, setting) = (&self.elf, &self.link.setting);
+        link::unproved(&self.link, &self.clang, &self.bundle, file)
             .map_err(|_| failed("the program does not link"))?;
-        promises::check_link(elf, elf, self.link.single_path_names())
+        promises::check_link(file, file, self.link.single_path_names())
             .map_err(|_| failed("a guarantee does not hold"))?;
-        let verdicts = deadlines::verify(elf, None, setting)?;
-        let (figures, disproves_bound) = match timed {
-            Some(symbol) => {
-                let measured = Measured::of(elf, symbol, setting, Some(SEARCH_EFFORT))?;
-                let measured = measured.ok_or_else(|| failed("the function is gone"))?;
-                let disproved = &measured.function().disproved;
-                (measured.figures(), !disproved.is_empty())
-            }
-            None => {
-                let size = flash_bytes(&fs::read(elf).map_err(failed)?);
-                (Figures { wcet: None, size }, false)
-            }
+        let verdicts = deadlines::verify(file, None, setting)?;
+        let time = |symbol| {
+            let measured = Measured::of(file, symbol, setting, Some(SEARCH_EFFORT))?;
+            measured.ok_or_else(|| failed("the function is gone"))
         };
+        let measured = timed.map(time).transpose()?;
+        let function = measured.as_ref().map(Measured::function);
+        let elf = fs::read(file).map_err(failed)?;
         Ok(Reply::Measured {
-            figures,
+            figures: Figures {
+                wcet: function.and_then(|it| it.wcet_cycles),
+                size: flash_bytes(&elf),
+            },
             misses_deadline: verdicts.iter().any(|it| !it.holds()),
-            disproves_bound,
+            disproves_bound: function.is_some_and(|it| !it.disproved.is_empty()),
+            listings: match listed {
+                [] => Vec::new(),
+                _ => listing::of(
+                    &elf,
+                    listed,
+                    function.map_or(&[], |it| &it.worst_instructions),
+                ),
+            },
         })
     }
 }

@@ -23,6 +23,8 @@ pub struct Request {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
     pub functions: Vec<Function>,
+    /// By the command line.
+    pub is_for_size: bool,
     /// Both are empty on other targets than AVR.
     pub avr_phases: Phases,
     pub machine_phases: Phases,
@@ -31,7 +33,9 @@ pub struct Outline {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Phases {
     pub known: Vec<String>,
-    pub default: Vec<String>,
+    /// The sequences that run by default.
+    pub for_speed: Vec<String>,
+    pub for_size: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -14,13 +14,15 @@ pub enum Sequence {
 }
 
 impl Sequence {
-    pub const ALL: [Self; 3] = [Self::Extra, Self::Avr, Self::Machine];
-
-    fn default(self, outline: &Outline) -> &[String] {
-        match self {
-            Self::Extra => &[],
-            Self::Avr => &outline.avr_phases.default,
-            Self::Machine => &outline.machine_phases.default,
+    fn default<'a>(self, settings: &Settings, outline: &'a Outline) -> &'a [String] {
+        let phases = match self {
+            Self::Extra => return &[],
+            Self::Avr => &outline.avr_phases,
+            Self::Machine => &outline.machine_phases,
+        };
+        match (settings.level).map_or(outline.is_for_size, |it| it != Level::Speed) {
+            true => &phases.for_size,
+            false => &phases.for_speed,
         }
     }
 
@@ -30,11 +32,11 @@ impl Sequence {
             Self::Avr => settings.avr_phases.as_ref(),
             Self::Machine => settings.machine_phases.as_ref(),
         };
-        stated.map_or(self.default(outline), Vec::as_slice)
+        stated.map_or(self.default(settings, outline), Vec::as_slice)
     }
 
     fn set(self, settings: &mut Settings, outline: &Outline, phases: Vec<String>) {
-        let stated = (phases != self.default(outline)).then_some(phases);
+        let stated = (phases != self.default(settings, outline)).then_some(phases);
         match self {
             Self::Extra => settings.phases = stated.unwrap_or_default(),
             Self::Avr => settings.avr_phases = stated,
@@ -103,7 +105,8 @@ impl Edit {
                 sequence.set(settings, outline, phases);
             }
             Self::Reset(sequence) => {
-                sequence.set(settings, outline, sequence.default(outline).to_vec())
+                let phases = sequence.default(settings, outline).to_vec();
+                sequence.set(settings, outline, phases);
             }
         }
     }

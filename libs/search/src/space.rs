@@ -63,7 +63,7 @@ impl Space {
         ] {
             for name in &phases.known {
                 edits.push((add(sequence, name), 0.7));
-                if phases.default.contains(name) {
+                if phases.for_speed.contains(name) || phases.for_size.contains(name) {
                     edits.push((Edit::Remove(sequence, name.clone(), 0), 1.0));
                 }
             }
