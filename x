@@ -11,7 +11,7 @@ readonly SIMULATOR_PACKAGES=(
     gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli
 )
 readonly PROJECT_PACKAGES=(
-    arduino arduino-builder arduino-mk ccache cmake make ninja-build
+    arduino arduino-builder arduino-mk ccache cmake make ninja-build tmux
     libnewlib-arm-none-eabi picolibc-riscv64-unknown-elf
 )
 readonly BENCH_PACKAGES=(libomp-22-dev libpolly-22-dev time)

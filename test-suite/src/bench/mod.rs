@@ -5,6 +5,7 @@ pub mod cost;
 pub mod search;
 pub mod speculation;
 pub mod threads;
+pub mod tune;
 pub mod vliw;
 pub mod wcet;
 

@@ -5,7 +5,9 @@ use clap::{Parser, ValueEnum};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use takt_test_suite::bench::{Benchmark, compile_time, cost, speculation, threads, vliw, wcet};
+use takt_test_suite::bench::{
+    Benchmark, compile_time, cost, speculation, threads, tune, vliw, wcet,
+};
 use takt_test_suite::build::Level;
 use takt_test_suite::tools::suite_path;
 
@@ -28,13 +30,13 @@ struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
     /// Of `speculation`: peers, busy, policies, memory, libraries. Of `vliw`: clustering, methods, loops,
-    /// exact, speed. The default is all of them
+    /// exact, speed. Of `tune`: wcet, random, balanced. The default is all of them
     #[arg(long, value_name = "PARTS", value_delimiter = ',', requires = "area")]
     part: Vec<String>,
     /// How often `speculation` times each program
     #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
-    /// Compiler flags for `vliw`
+    /// Compiler flags for `vliw`. For `tune`, options in the place of `--time 30s`
     #[arg(last = true)]
     flags: Vec<String>,
 }
@@ -49,6 +51,8 @@ enum Area {
     Wcet,
     /// TAKT_CONSTANT_TIME on AVR, against the slowest ordinary run and its bound
     ConstantTime,
+    /// What `takt tune` gains over the best level and over random search
+    Tune,
     /// Integrated threads against interrupt handlers, and the bus examples
     Threads,
     CompileTime,
@@ -137,6 +141,7 @@ fn bench(arguments: Arguments) -> Result<()> {
                     threads::report_examples(level(Level::SIZE), folder)?;
                 }
             }
+            Area::Tune => tune::report(&benchmarks, &arguments.parts()?, &arguments.flags, folder)?,
             Area::CompileTime => compile_time::report(folder)?,
             // Programs that were chosen for the other areas are not for these.
             Area::Speculation | Area::Vliw
