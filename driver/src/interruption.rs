@@ -33,8 +33,12 @@ static IS_STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     let wanted = [SIGHUP, SIGINT, SIGTERM]
         .into_iter()
         .filter(|it| ignored >> (it - 1) & 1 == 0);
-    if let Ok(mut signals) = Signals::new(wanted.clone()) {
-        wanted.for_each(|it| _ = signal_hook::flag::register(it, is_stopping.clone()));
+    if let Ok(mut signals) = Signals::new::<_, i32>([]) {
+        // Handlers run in this order, so the flag is set before `stop` can clear it.
+        for signal in wanted {
+            let _ = signal_hook::flag::register(signal, is_stopping.clone());
+            let _ = signals.add_signal(signal);
+        }
         thread::spawn(move || signals.forever().for_each(stop));
     }
     is_stopping
