@@ -14,6 +14,7 @@ struct Options {
     single_path: List,
     fixed: List,
     unsigned_bit_fields: Switch,
+    no_optimiser: Switch,
     check_bounds: Switch,
     dump: Switch,
     partition: List,
@@ -38,6 +39,10 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     unsigned_bit_fields: Switch::register(
         "takt-unsigned-bitfields",
         "On AVR, make a bit-field unsigned unless it says `signed`",
+    ),
+    no_optimiser: Switch::register(
+        "takt-no-optimiser",
+        "Leave ordinary AVR code as LLVM makes it",
     ),
     check_bounds: Switch::register(
         "takt-check-bounds",
@@ -98,6 +103,10 @@ pub fn fixed() -> Vec<String> {
 
 pub fn unsigned_bit_fields() -> bool {
     OPTIONS.unsigned_bit_fields.is_on()
+}
+
+pub fn optimises() -> bool {
+    !(OPTIONS.no_optimiser.is_on() || given_to_link("-takt-no-optimiser"))
 }
 
 pub fn check_bounds() -> bool {

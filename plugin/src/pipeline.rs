@@ -78,6 +78,7 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-flow-marks",
         machine::flow::lower,
     ),
+    (Stage::CodeGeneration, "takt-avr-optimise", avr::optimiser::run),
     (
         Stage::CodeGeneration,
         "takt-constants",
@@ -214,6 +215,7 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         "takt-separate-marks",
         machine::marks::separate,
     ),
+    (Point::Last, "takt-avr-ordinary", avr::finishing::optimise_ordinary),
     (Point::Last, "takt-avr-fixed-check", avr::fixed::check),
     (
         Point::Last,

@@ -36,7 +36,7 @@ pub struct Machine {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
-    /// When the action is skipped. Only an [`Instruction::is_skippable`] has one.
+    /// When the action is skipped. In code under a promise, only an [`Instruction::is_skippable`] has one.
     pub skip: Option<Test>,
     pub action: Action,
     /// The host's instruction that this one stands for, and whose source line it has.

@@ -29,6 +29,7 @@ pub use instruction::{
     Address, AtomicOp, BinaryOp, ImmediateOp, Instruction, MultiplyOp, Port, Target, Test, UnaryOp,
     relative_target,
 };
+pub use optimise::ordinary::{self, PHASES};
 pub use optimise::{empty_frame, optimise};
 pub use parse::ParseError;
 pub use register::{Flag, Location, Locations, Pair, Pointer, Reg};

@@ -15,6 +15,7 @@ pub mod fixed;
 pub mod fixes;
 pub mod gcc;
 mod loops;
+pub mod optimiser;
 mod pseudo;
 pub mod reserve;
 mod selection;

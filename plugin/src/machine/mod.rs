@@ -214,4 +214,5 @@ pub fn allows_pass(pass: &str, function: Function) -> bool {
     // Sinking would gather the work of many gaps in the one that needs the result.
     !(BARRED_PASSES.contains(&pass) && is_linear(function)
         || pass == "machine-sink" && crate::timed::is_apart(function))
+        && crate::avr::optimiser::allows_pass(pass, function)
 }

@@ -13,7 +13,7 @@ use takt_flow::{Graph, Node};
 
 use super::{Bits, Liveness};
 use crate::code::{Action, Function, Step, Symbol};
-use crate::{BinaryOp, Cell, Cells, Flag, ImmediateOp, Instruction, Locations, Reg, UnaryOp};
+use crate::{BinaryOp, Cell, Cells, Flag, ImmediateOp, Instruction, Locations, Reg, Test, UnaryOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Identity {
@@ -57,6 +57,7 @@ const MOST_REMEMBERED: usize = 3000;
 type Contents = [Value; Cell::COUNT];
 
 /// The values at one place in a block.
+#[derive(Clone)]
 pub struct Values {
     contents: Contents,
     computed: FxHashMap<(Operation, [Identity; 3]), Identity>,
@@ -115,6 +116,24 @@ impl Values {
     /// The registers that hold a value.
     pub fn holders(&self, identity: Identity) -> impl Iterator<Item = Reg> {
         Reg::all().filter(move |&reg| self.get(reg).identity == identity)
+    }
+
+    /// Whether the test holds, as a flag.
+    pub fn outcome(&self, test: Test) -> Bits {
+        match test {
+            Test::Bit { r, bit, set: true } => self.get(r).bits.bit(bit),
+            Test::Bit { r, bit, set: false } => self.get(r).bits.inverted().bit(bit),
+            Test::Equal(a, b) if self.get(a).identity == self.get(b).identity => {
+                Bits::ONE
+            }
+            Test::Equal(a, b) => self.get(a).bits.xor(self.get(b).bits).is_zero(),
+            Test::PortBit { .. } => Bits::UNKNOWN_FLAG,
+        }
+    }
+
+    /// Moves along the edge that a branch on this flag takes.
+    pub fn assume(&mut self, flag: Flag, is_set: bool) {
+        self.contents[Cell::from(flag).index()] = Value::constant(is_set.into());
     }
 
     /// Moves past a step.

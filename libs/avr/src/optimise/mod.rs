@@ -8,6 +8,7 @@
 mod constants;
 mod copies;
 mod frequency;
+pub mod ordinary;
 mod pointers;
 mod recolour;
 mod simplify;

@@ -147,6 +147,7 @@ impl<'a> Search<'a> {
             let is_free = |cell| match step.action {
                 Action::Mark { .. } => true,
                 Action::Transfer { to, from } => cell == to || cell == from,
+                Action::Exit(reads) => !Cells::from(reads).overlaps(cell),
                 _ => false,
             };
             for (_, web) in operands.all().filter(|&(cell, _)| !is_free(cell)) {

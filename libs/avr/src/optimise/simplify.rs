@@ -6,7 +6,7 @@
 
 use crate::analysis::{Bits, Identity, Liveness, Value, Values};
 use crate::code::{Action, Function, Machine, Step};
-use crate::{BinaryOp, Cell, Cells, Flag, ImmediateOp, Instruction, Reg, Test, UnaryOp};
+use crate::{BinaryOp, Cell, Cells, Flag, ImmediateOp, Instruction, Reg, UnaryOp};
 
 pub fn simplify(function: &mut Function) {
     let liveness = Liveness::of(function);
@@ -67,7 +67,7 @@ struct Place {
 impl Place {
     /// `None` where nothing is needed.
     fn improve(&mut self, mut step: Step) -> Option<Step> {
-        match step.skip.map(|test| self.outcome(test)) {
+        match step.skip.map(|test| self.values.outcome(test)) {
             Some(Bits::ONE) => return None,
             Some(Bits::ZERO) => step.skip = None,
             _ => {}
@@ -122,19 +122,6 @@ impl Place {
 
     fn is_dead(&self, flags: &[Flag]) -> bool {
         flags.iter().all(|&flag| !self.live.overlaps(flag))
-    }
-
-    /// Whether the test holds, as a flag.
-    fn outcome(&self, test: Test) -> Bits {
-        match test {
-            Test::Bit { r, bit, set: true } => self.bits(r).bit(bit),
-            Test::Bit { r, bit, set: false } => self.bits(r).inverted().bit(bit),
-            Test::Equal(a, b) if self.values.get(a).identity == self.values.get(b).identity => {
-                Bits::ONE
-            }
-            Test::Equal(a, b) => self.bits(a).xor(self.bits(b)).is_zero(),
-            Test::PortBit { .. } => Bits::UNKNOWN_FLAG,
-        }
     }
 
     /// Starts a chain here if no carry can come in, which frees the steps before.

@@ -4,11 +4,13 @@
 
 use std::ops::Range;
 
-use takt_avr::code::{self, Machine};
+use takt_avr::code::{self, Machine, Origin, Step};
+use takt_avr::ordinary::{self, Saving};
 use takt_avr::{Locations, Pointer, Reg};
 
+use super::opcodes;
 use super::registers::Registers;
-use crate::avr::gcc::prologues::is_handler;
+use crate::avr::gcc::prologues::{is_handler, is_task};
 use crate::bridge::machine::{Cursor, Function, Instruction, InstructionFlag};
 use crate::target::Target;
 
@@ -19,9 +21,12 @@ pub struct Frame<'f> {
     function: Function<'f>,
     /// What LLVM's prologue pushes.
     saved: Locations,
+    counted: usize,
     /// `None` where the prologue and the epilogues stay as they are.
     removed: Option<Removed<'f>>,
     is_handler: bool,
+    /// `None` in code under a promise.
+    saving: Option<Saving>,
 }
 
 /// What points Y at the frame and makes room for it, and before each return what gives that back.
@@ -32,6 +37,21 @@ struct Removed<'f> {
 
 impl<'f> Frame<'f> {
     pub fn take_out(function: Function<'f>, registers: &Registers) -> Self {
+        Self::take(function, registers, None)
+    }
+
+    /// Also takes that of a handler.
+    pub fn take_out_of_ordinary(function: Function<'f>, registers: &Registers) -> Self {
+        let returns = function.instructions().iter().any(|it| it.properties().returns);
+        let saving = match function.ir() {
+            ir if is_handler(ir) => Saving::Handler { enables_interrupts: ir.string_attribute("interrupt").is_some() },
+            ir if is_task(ir) || !returns => Saving::Nothing,
+            _ => Saving::Usual,
+        };
+        Self::take(function, registers, Some(saving))
+    }
+
+    fn take(function: Function<'f>, registers: &Registers, saving: Option<Saving>) -> Self {
         let instructions = function.instructions();
         // Not every pseudo hands its flag on to what it is expanded to.
         let last = instructions
@@ -41,7 +61,10 @@ impl<'f> Frame<'f> {
             .iter()
             .copied()
             .filter(|it| !it.properties().meta);
-        let (pushes, setup): (Vec<_>, Vec<_>) = prologue.partition(|it| it.name() == "PUSHRr");
+        let mut entry = Vec::from_iter(prologue);
+        let y = function.register("R29R28");
+        let setup = entry.split_off(entry.iter().position(|it| it.writes(y)).unwrap_or(entry.len()));
+        let pushes = Vec::from_iter(entry.iter().copied().filter(|it| it.name() == "PUSHRr"));
         let saved = pushes
             .iter()
             .flat_map(|push| registers.parts(push.register(0)).to_vec())
@@ -56,30 +79,36 @@ impl<'f> Frame<'f> {
                 .objects
                 .iter()
                 .all(|it| !it.index.is_fixed() && it.size.is_some());
-        let has_room = !setup.is_empty() && frame.size > pushes.len() as u64;
-        let returns = instructions.iter().copied().filter(|it| it.name() == "RET");
+        let counted = Locations::from_iter(pushes.iter().map(|it| registers.parts(it.register(0))[0]));
+        let counted = (counted - registers.temporary - registers.zero).registers().count();
+        let has_room = !setup.is_empty() && frame.size > counted as u64;
+        // A handler that saves a RAMP register reads a second port.
+        let is_plain = !is_handler || saving.is_some() && entry.iter().filter(|it| it.name() == "INRdA").count() == 1;
+        let returns = instructions.iter().copied().filter(|it| it.properties().returns);
         let epilogues: Option<Vec<_>> = returns
-            .map(|ret| Some((ret, epilogue(ret, pushes.len(), has_room)?)))
+            .map(|ret| Some((ret, epilogue(ret, pushes.len() + usize::from(is_handler), has_room)?)))
             .collect();
         let removed = epilogues
-            .filter(|_| is_simple && !is_handler)
+            .filter(|_| is_simple && is_plain)
             .map(|mut teardowns| {
                 let epilogues = teardowns.iter().flat_map(|(_, all)| all);
-                pushes
+                entry
                     .iter()
                     .chain(&setup)
                     .chain(epilogues)
                     .for_each(|it| it.erase());
                 teardowns
                     .iter_mut()
-                    .for_each(|(_, all)| all.truncate(all.len() - pushes.len()));
+                    .for_each(|(_, all)| all.truncate(all.len() - pushes.len() - usize::from(is_handler)));
                 Removed { setup, teardowns }
             });
         Frame {
             function,
             saved,
+            counted,
             removed,
             is_handler,
+            saving,
         }
     }
 
@@ -96,6 +125,8 @@ impl<'f> Frame<'f> {
             Locations::NONE
         };
         let (free, savable) = match (&self.removed, self.is_handler) {
+            (Some(_), true) => (Locations::NONE, (registers.scratch | registers.preserved) - registers.temporary),
+            (Some(_), _) if self.saving == Some(Saving::Nothing) => (registers.scratch | registers.preserved, Locations::NONE),
             (Some(_), _) => (registers.scratch, registers.preserved),
             (None, false) => (registers.scratch | self.saved, Locations::NONE),
             (None, true) => (self.saved - registers.zero, Locations::NONE),
@@ -111,12 +142,43 @@ impl<'f> Frame<'f> {
     }
 
     /// The registers that must have their first values again at a return, as the code has it.
-    pub fn restored_in_code(&self) -> Locations {
-        match self.removed {
+    pub fn read_by_return(&self, zero: Reg) -> Locations {
+        let restored = match self.removed {
             None => self.saved,
             Some(_) if self.needs_y() => Pointer::Y.into(),
             Some(_) => Locations::NONE,
+        };
+        match self.removed.is_some() && self.is_handler {
+            true => restored,
+            false => restored | zero,
         }
+    }
+
+    pub fn is_ordinary(&self) -> bool {
+        self.saving.is_some()
+    }
+
+    /// The pushes that LLVM's size of the frame includes.
+    pub fn counted_pushes(&self) -> i64 {
+        self.counted as i64
+    }
+
+    /// For an ordinary function whose prologue is out.
+    pub fn describe(&self, registers: &Registers) -> Option<ordinary::Frame> {
+        let (removed, origin) = (self.removed.as_ref()?, Origin(u32::MAX));
+        let step = |&it: &Instruction| {
+            let (instruction, _) = opcodes::read(it, registers).expect("a frame is made by plain instructions");
+            Step { skip: None, action: instruction.into(), origin }
+        };
+        let locals = self.function.frame().size as i64 - self.counted_pushes();
+        Some(ordinary::Frame {
+            saving: self.saving?,
+            temporary: registers.temporary,
+            setup: removed.setup.iter().map(step).collect(),
+            teardown: removed.teardowns.iter().take(1).flat_map(|it| &it.1).map(step).collect(),
+            local_bytes: if removed.setup.is_empty() { 0 } else { locals as u32 },
+            origin,
+        })
     }
 
     /// The offsets from Y of the spill slots that one instruction reaches.
@@ -208,7 +270,7 @@ fn epilogue(ret: Instruction, pops: usize, has_room: bool) -> Option<Vec<Instruc
     let mut found: Vec<_> = before
         .by_ref()
         .take(pops)
-        .filter(|it| it.name() == "POPRd")
+        .filter(|it| it.name() == "POPRd" || ret.name() == "RETI" && it.name() == "OUTARr")
         .collect();
     let mut is_whole = !has_room;
     (found.len() == pops).then_some(())?;

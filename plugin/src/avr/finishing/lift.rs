@@ -30,9 +30,10 @@ struct Lifter<'f> {
     host: Host<'f>,
     /// The offsets from Y of the spill slots.
     slots: Vec<Range<i64>>,
-    /// What the prologue pushes, if it stays.
+    /// What a return reads besides the result.
     saved: Locations,
     has_movw: bool,
+    keeps_statements: bool,
 }
 
 #[allow(clippy::mutable_key_type, reason = "a block is hashed by its address")]
@@ -61,8 +62,9 @@ pub fn lift<'f>(
             registers,
         },
         slots: frame.slots(target),
-        saved: frame.restored_in_code(),
+        saved: frame.read_by_return(machine.zero),
         has_movw: machine.has_movw,
+        keeps_statements: frame.is_ordinary(),
     };
     let steps = blocks.iter().map(|block| {
         (
@@ -138,7 +140,7 @@ impl<'f> Lifter<'f> {
                 .registers
                 .those(machine, machine::Instruction::reads);
             if properties.returns {
-                reads |= self.saved | self.host.registers.zero;
+                reads |= self.saved;
             }
             return Some(Action::Exit(
                 opcodes::tested_flag(name).map_or(reads, Locations::from),
@@ -224,6 +226,11 @@ impl<'f> Lifter<'f> {
         inputs.retain(|&reg| reg != self.host.registers.zero);
         match assembly.text.trim() {
             _ if !inputs.starts_with(&outputs) => Some(self.opaque(machine)),
+            // The source may count on it to keep a value or a loop.
+            "" if self.keeps_statements && machine.is_assembly_statement() => Some(Action::Opaque(Effects {
+                reads: self.host.registers.those(machine, machine::Instruction::reads),
+                writes: self.host.registers.those(machine, machine::Instruction::writes),
+            })),
             "" => None,
             text if text.starts_with(';') && !text.contains(['\n', '$']) => Some(Action::Mark {
                 registers: inputs,

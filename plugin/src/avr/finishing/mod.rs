@@ -1,10 +1,11 @@
-//! The passes on the machine IR of linear functions.
+//! The passes on the machine IR of functions that Takt optimises or that hold a promise.
 
 mod balance;
 mod frame;
 mod layout;
 mod lift;
 mod opcodes;
+mod ordinary;
 mod registers;
 mod selects;
 mod write_back;
@@ -12,6 +13,7 @@ mod write_back;
 pub use balance::pad_branches;
 pub use frame::resize_frame;
 pub use layout::shorten_branches;
+pub use ordinary::optimise as optimise_ordinary;
 pub use registers::Registers;
 pub use selects::replace_selects;
 

@@ -32,18 +32,27 @@ const MULTIPLY: [&str; 6] = [
     "FMULSU",
 ];
 
-/// The conditional branches, each beside its opposite, with the flag that they test.
+/// The conditional branches, for when a flag is set and for when it is clear.
 const BRANCHES: [([&str; 2], Flag); 4] = [
     (["BREQk", "BRNEk"], Flag::Z),
-    (["BRSHk", "BRLOk"], Flag::C),
+    (["BRLOk", "BRSHk"], Flag::C),
     (["BRMIk", "BRPLk"], Flag::N),
-    (["BRGEk", "BRLTk"], Flag::S),
+    (["BRLTk", "BRGEk"], Flag::S),
 ];
 
 pub fn tested_flag(name: &str) -> Option<Flag> {
     BRANCHES
         .into_iter()
         .find_map(|(names, flag)| names.contains(&name).then_some(flag))
+}
+
+pub fn is_taken_when_set(name: &str) -> bool {
+    BRANCHES.iter().any(|(names, _)| names[0] == name)
+}
+
+pub fn branch(flag: Flag, set: bool) -> &'static str {
+    let found = BRANCHES.iter().find(|it| it.1 == flag);
+    found.expect("branches test only these flags").0[usize::from(!set)]
 }
 
 pub fn opposite_branch(name: &str) -> Option<&'static str> {
@@ -294,6 +303,7 @@ pub fn write<'f>(
             pick(set, "SBRSRrB", "SBRCRrB"),
             vec![source(r), number(bit)],
         ),
+        Skip(Test::PortBit { port, bit, set }) => (pick(set, "SBISAb", "SBICAb"), vec![number(port.0), number(bit)]),
         Skip(Test::Equal(a, b)) => ("CPSE", vec![source(a), source(b)]),
         _ => unreachable!("`{instruction}` is neither read nor made"),
     }

@@ -25,7 +25,7 @@ pub fn write_back(code: &code::Function, host: &Host) {
         for step in steps {
             let origin = host.origins[step.origin.0 as usize];
             let end = block.end().with_location(origin.location());
-            if !host.build_step(end, step, origin) {
+            if !host.build_step(end, step, Some(origin)) {
                 end.insert(origin);
                 kept.insert(origin);
             }
@@ -39,17 +39,17 @@ pub fn write_back(code: &code::Function, host: &Host) {
 
 impl<'f> Host<'f> {
     /// False for a step that only its origin can express.
-    fn build_step(
+    pub(super) fn build_step(
         &self,
         cursor: Cursor<'f>,
         step: &Step,
-        origin: machine::Instruction<'f>,
+        origin: Option<machine::Instruction<'f>>,
     ) -> bool {
         if let Action::Mark {
             registers,
             redefined,
         } = &step.action
-            && let Some(assembly) = origin.inline_assembly()
+            && let Some(assembly) = origin.and_then(|it| it.inline_assembly())
         {
             let bytes: Vec<_> = registers
                 .iter()
@@ -76,13 +76,15 @@ impl<'f> Host<'f> {
             _ => None,
         };
         let built = self.build(cursor, instruction, symbol);
-        if built.properties().loads || built.properties().stores {
+        if let Some(origin) = origin.filter(|it| !it.is_erased())
+            && (built.properties().loads || built.properties().stores)
+        {
             built.copy_memory_operands(origin);
         }
         true
     }
 
-    fn build(
+    pub(super) fn build(
         &self,
         cursor: Cursor<'f>,
         instruction: Instruction,

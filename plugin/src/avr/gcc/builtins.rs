@@ -64,6 +64,10 @@ fn return_address<'m>(builder: &Builder<'m>, target: &Target<'m>) -> Value<'m> {
     builder.volatile_assembly(word, &template, "=&r,~{r30},~{r31}", &[])
 }
 
+pub fn reads_return_address(call: Value) -> bool {
+    call.called().and_then(Value::as_assembly).is_some_and(|it| it.0.contains(DISTANCE))
+}
+
 /// Runs once the prologue is final.
 pub fn place_return_addresses<'f>(
     function: Function<'f>,

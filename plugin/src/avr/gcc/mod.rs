@@ -11,7 +11,7 @@ pub mod prologues;
 mod register_variables;
 
 pub use assembly::{check_frame_pointer, keep_pairs_even};
-pub use builtins::place_return_addresses;
+pub use builtins::{place_return_addresses, reads_return_address};
 
 use takt_avr::gas;
 

@@ -70,6 +70,10 @@ impl<'m> Block<'m> {
         unsafe { Self::wrap(ffi::takt_split_block(self.0, first.raw())) }
     }
 
+    pub fn has_address(self) -> bool {
+        unsafe { ffi::takt_has_address(self.0) }
+    }
+
     /// What `&&label` gives.
     pub fn address(self) -> Value<'m> {
         unsafe { Value::wrap(LLVMBlockAddress(self.function().raw(), self.0)) }

@@ -19,6 +19,8 @@ unsafe extern "C" {
     pub fn takt_readable_bytes(module: LLVMModuleRef, object: LLVMValueRef) -> u64;
     pub fn takt_constant_at(global: LLVMValueRef, ty: LLVMTypeRef, offset: i64) -> LLVMValueRef;
 
+    pub fn takt_optimises(machine: LLVMTargetMachineRef) -> bool;
+    pub fn takt_has_address(block: LLVMBasicBlockRef) -> bool;
     pub fn takt_erase(instruction: LLVMValueRef);
     pub fn takt_move_before(instruction: LLVMValueRef, other: LLVMValueRef);
     pub fn takt_remove_incoming(phi: LLVMValueRef, from: LLVMBasicBlockRef);

@@ -141,6 +141,10 @@ Value *takt_extend_call(CallBase *Old, Function *Callee, Value **More, size_t Co
   return New;
 }
 
+bool takt_optimises(TargetMachine *Machine) { return Machine->getOptLevel() != CodeGenOptLevel::None; }
+
+bool takt_has_address(BasicBlock *Block) { return Block->hasAddressTaken(); }
+
 BasicBlock *takt_split_block(BasicBlock *Block, Instruction *First) {
   return Block->splitBasicBlock(First);
 }

@@ -18,6 +18,11 @@ impl<'m> TargetMachine<'m> {
         unsafe { ffi::takt_has_feature(self.0, function.raw(), c_string(feature).as_ptr()) }
     }
 
+    /// Whether it is for a level above `-O0`.
+    pub fn optimises(self) -> bool {
+        unsafe { ffi::takt_optimises(self.0) }
+    }
+
     /// The name that `-mcpu` or `-mmcu` gave.
     pub fn processor(self) -> String {
         unsafe { take_message(LLVMGetTargetMachineCPU(self.0)) }

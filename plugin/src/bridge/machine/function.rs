@@ -77,6 +77,11 @@ impl<'f> Function<'f> {
             .collect()
     }
 
+    /// An empty one, at the end.
+    pub fn add_block(self) -> Block<'f> {
+        Block::new(self, unsafe { ffi::takt_mf_add_block(self.raw()) })
+    }
+
     /// Those of all blocks, in layout order.
     pub fn instructions(self) -> Vec<Instruction<'f>> {
         self.blocks()

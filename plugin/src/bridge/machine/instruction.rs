@@ -177,6 +177,12 @@ impl<'f> Instruction<'f> {
         unsafe { ffi::takt_mi_set_immediate(self.raw, index as u32, value) }
     }
 
+    /// States that a call changes no physical registers but these and its results.
+    pub fn set_clobbered(self, registers: &[Register]) {
+        let numbers = Vec::from_iter(registers.iter().map(|it| it.physical()));
+        unsafe { ffi::takt_mf_preserve_at_call(self.function.raw(), self.raw, numbers.as_ptr(), numbers.len()) }
+    }
+
     pub fn set_symbol(self, index: usize, name: &str) {
         assert!(matches!(self.operand(index), Operand::Symbol(_)));
         let name = self.function.symbol(name).name;

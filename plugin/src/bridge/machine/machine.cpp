@@ -153,6 +153,23 @@ FrameObject takt_mf_frame_object(MachineFunction *F, int32_t Index) {
 
 void takt_mf_set_frame_size(MachineFunction *F, uint64_t Size) { F->getFrameInfo().setStackSize(Size); }
 
+MachineBasicBlock *takt_mf_add_block(MachineFunction *F) {
+  F->push_back(F->CreateMachineBasicBlock());
+  return &F->back();
+}
+
+void takt_mf_preserve_at_call(MachineFunction *F, MachineInstr *Call, const uint32_t *Clobbered, size_t Count) {
+  const TargetRegisterInfo &Registers = *F->getSubtarget().getRegisterInfo();
+  uint32_t *Mask = F->allocateRegMask();
+  std::fill_n(Mask, MachineOperand::getRegMaskSize(Registers.getNumRegs()), ~0u);
+  for (uint32_t R : ArrayRef(Clobbered, Count))
+    for (MCRegAliasIterator Alias(R, &Registers, true); Alias.isValid(); ++Alias)
+      Mask[(*Alias).id() / 32] &= ~(1u << (*Alias).id() % 32);
+  for (MachineOperand &O : Call->operands())
+    if (O.isRegMask())
+      O.setRegMask(Mask);
+}
+
 void takt_mf_save_no_registers(MachineFunction *F) { F->getRegInfo().setCalleeSavedRegs({}); }
 
 void takt_mf_move_frame_object(MachineFunction *F, int32_t Index, int64_t Offset) {

@@ -1,0 +1,156 @@
+//! Improves code that is under no promise, and so may have its branches changed too.
+//!
+//! Here a block has no jumps. One with two successors ends in an [`Action::Exit`]: either it reads a flag, and
+//! the first successor is for when that is set, or it has a skip, and the first is for when that test holds.
+//! [`layout`] orders the blocks and chooses the instructions that join them.
+
+mod bases;
+mod comparisons;
+mod conditions;
+mod control;
+mod frame;
+mod layout;
+mod tails;
+mod threading;
+
+pub use frame::{Frame, Saving};
+pub use tails::RETURN;
+pub use layout::{Placed, Transfer};
+
+use super::frequency::Frequencies;
+use super::{constants, copies, pointers, recolour, rewrite_blocks, simplify, words};
+use crate::Device;
+use crate::code::{Action, Function, Step};
+
+/// A function, and what only the host knows of it.
+#[derive(Clone, Debug)]
+pub struct Ordinary {
+    pub code: Function,
+    /// By [`Origin`](crate::code::Origin), for the steps that are no plain instruction.
+    pub foreign: Vec<Foreign>,
+    /// By [`Symbol`](crate::code::Symbol). Phases add to it.
+    pub symbols: Vec<Symbolic>,
+    pub device: Device,
+    pub has_jmp: bool,
+    /// Whether bytes count for more than cycles.
+    pub is_for_size: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Foreign {
+    /// At most.
+    pub bytes: u32,
+    /// Equal for calls and returns that do the same. `None` for what must stay where it is.
+    pub class: Option<u32>,
+    /// A call that may become a jump.
+    pub may_be_last: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbolic {
+    /// The host's number for a variable or a function.
+    pub object: u32,
+    pub offset: i64,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// The address of a variable.
+    Whole,
+    Low,
+    High,
+    /// One that only the host understands, by its number.
+    Other(u32),
+}
+
+pub struct Phase {
+    pub name: &'static str,
+    pub description: &'static str,
+    run: fn(&mut Ordinary),
+}
+
+const fn phase(name: &'static str, description: &'static str, run: fn(&mut Ordinary)) -> Phase {
+    Phase { name, description, run }
+}
+
+/// Each keeps the function right, in any order.
+#[rustfmt::skip]
+pub const PHASES: &[Phase] = &[
+    phase("split", "Work on the bytes of words", |it| {
+        rewrite_blocks(&mut it.code, words::split_arithmetic);
+        rewrite_blocks(&mut it.code, words::merge_arithmetic);
+    }),
+    phase("simplify", "Drop work on bytes that are dead or known", |it| {
+        simplify::simplify(&mut it.code);
+        control::tidy(&mut it.code);
+    }),
+    phase("thread", "Jump past tests whose outcome is known", |it| threading::thread(&mut it.code)),
+    phase("copies", "Read the source in place of a copy", |it| rewrite_blocks(&mut it.code, copies::forward)),
+    phase("compare", "Shorten comparisons", |it| comparisons::shorten(&mut it.code)),
+    phase("bits", "Branch on a bit with a skip", |it| conditions::test_bits(&mut it.code)),
+    phase("skips", "Skip an instruction in place of branching round it", |it| conditions::skip_arms(&mut it.code)),
+    phase("recolour", "Move values to registers that need no copy or save", |it| {
+        let frequencies = Frequencies::of(&it.code.graph);
+        recolour::recolour(&mut it.code, &frequencies);
+    }),
+    phase("step", "Step pointers as they are used", |it| rewrite_blocks(&mut it.code, pointers::use_post_increment)),
+    phase("hoist", "Load constants ahead of loops", |it| {
+        let frequencies = Frequencies::of(&it.code.graph);
+        constants::hoist(&mut it.code, &frequencies);
+    }),
+    phase("bases", "Reach neighbouring variables through one pointer", bases::share),
+    phase("heads", "Do before a branch what both its arms start with", |it| tails::merge_heads(&mut it.code)),
+    phase("tails", "Share what blocks end with", tails::merge),
+    phase("consume", "Compare by subtracting from what is dead", |it| comparisons::consume(&mut it.code)),
+];
+
+const FOR_SPEED: &str =
+    "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,hoist,consume,skips";
+const FOR_SIZE: &str =
+    "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,consume,skips,bases,tails";
+
+impl Ordinary {
+    /// The names of the usual phases, with commas.
+    pub fn usual_phases(is_for_size: bool) -> &'static str {
+        if is_for_size { FOR_SIZE } else { FOR_SPEED }
+    }
+
+    /// Passes over names that are none of [`PHASES`].
+    pub fn improve(&mut self, phases: &str) {
+        control::tidy(&mut self.code);
+        for phase in phases.split(',').filter_map(|name| PHASES.iter().find(|it| it.name == name)) {
+            (phase.run)(self);
+        }
+    }
+
+    /// Adds the prologue and the epilogues, if they were taken out, and gives the bytes that those push.
+    pub fn finish(mut self, frame: Option<&Frame>) -> (Vec<Placed>, Vec<Symbolic>, u32) {
+        let machine = self.code.machine;
+        rewrite_blocks(&mut self.code, |steps, _| words::join_moves(steps, machine));
+        if machine.has_adiw {
+            rewrite_blocks(&mut self.code, words::join_arithmetic);
+            rewrite_blocks(&mut self.code, |steps, live| comparisons::test_words(steps, live, machine));
+        }
+        control::tidy(&mut self.code);
+        let pushed = frame.map_or(0, |frame| frame::add(&mut self, frame));
+        tails::jump_to_callees(&mut self);
+        if self.is_for_size {
+            tails::merge(&mut self);
+        }
+        (layout::place(&mut self), self.symbols, pushed)
+    }
+
+    fn foreign(&self, step: &Step) -> Foreign {
+        self.foreign[step.origin.0 as usize]
+    }
+
+    fn bytes(&self, step: &Step) -> u32 {
+        let own = match (&step.action, step.action.instruction()) {
+            (_, Some(instruction)) => instruction.size(),
+            (Action::Exit(_), _) if control::is_branch(step) => return 0,
+            _ => self.foreign(step).bytes,
+        };
+        own + 2 * u32::from(step.skip.is_some())
+    }
+}
