@@ -234,13 +234,14 @@ fn plugin_option(argument: &Argument<Role>) -> Result<Option<OsString>> {
         Role::SinglePath if !value.is_empty() => Ok(Some(joined(SINGLE_PATH_OPTION, value))),
         Role::Recipe if !value.is_empty() => Ok(Some(joined(crate::recipe::OPTION, value))),
         Role::CheckBounds => Ok(Some(CHECK_BOUNDS_OPTION.into())),
+        Role::NoOptimiser => Ok(Some("-takt-no-optimiser".into())),
         Role::Partition => match value.to_string_lossy().parse::<Partition>() {
             Ok(partition) => Ok(Some(format!("-takt-partition={partition}").into())),
             Err(malformed) => Err(Error::Usage(malformed.to_string())),
         },
         Role::SinglePath | Role::Recipe | Role::UnknownTakt => Err(Error::Usage(format!(
             "cannot use `{}`; Takt's flags are -ftakt-single-path=NAME, -ftakt-check-bounds, \
-             -ftakt-speculate, -ftakt-partition=PARTITION, -ftakt-recipe=FILE, -ftakt-wait-states=CYCLES, \
+             -fno-takt-optimiser, -ftakt-speculate, -ftakt-partition=PARTITION, -ftakt-recipe=FILE, -ftakt-wait-states=CYCLES, \
              -ftakt-multiplier=KIND, -ftakt-core=NAME and -ftakt-facts=FILE, and for VLIW machines {}",
             argument.words[0].display(),
             vliw::flag_names()

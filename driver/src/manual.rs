@@ -8,6 +8,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("--target=TRIPLE", "Compile for another processor. `vliw` needs -mmachine=NAME_OR_FILE."),
     ("-ftakt-single-path=NAME", "Treat a function as if it were marked TAKT_SINGLE_PATH."),
     ("-ftakt-check-bounds", "Call takt_bound_exceeded when a loop passes its stated bound."),
+    ("-fno-takt-optimiser", "Leave ordinary AVR code as LLVM makes it."),
     ("-ftakt-speculate", "Make every loop a candidate to run on several cores."),
     ("-ftakt-partition=PARTITION", "Pin the register partition of integrated threads."),
     ("-ftakt-recipe=FILE", "Build with what `takt tune` found."),

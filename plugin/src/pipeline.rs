@@ -78,7 +78,11 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-flow-marks",
         machine::flow::lower,
     ),
-    (Stage::CodeGeneration, "takt-avr-optimise", avr::optimiser::run),
+    (
+        Stage::CodeGeneration,
+        "takt-avr-optimise",
+        avr::optimiser::run,
+    ),
     (
         Stage::CodeGeneration,
         "takt-constants",
@@ -215,7 +219,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         "takt-separate-marks",
         machine::marks::separate,
     ),
-    (Point::Last, "takt-avr-ordinary", avr::finishing::optimise_ordinary),
+    (
+        Point::Last,
+        "takt-avr-ordinary",
+        avr::finishing::optimise_ordinary,
+    ),
     (Point::Last, "takt-avr-fixed-check", avr::fixed::check),
     (
         Point::Last,

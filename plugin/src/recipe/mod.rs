@@ -15,6 +15,7 @@ use std::path::Path;
 
 use takt_recipe::{Calls, Level, Recipe, Settings, Unroll, notes, phases};
 
+use crate::avr::optimiser::Sequence;
 use crate::bridge::ir::{Function, Module, Severity, Value};
 use crate::bridge::passes::Context;
 use crate::error::Error;
@@ -112,6 +113,26 @@ fn set_attributes<'m>(function: Function<'m>, settings: &Settings) -> Result<(),
         if !list.is_empty() {
             function.set_string_attribute(key, &list);
         }
+    }
+    for (sequence, key, names) in [
+        (Sequence::Ir, "avr-phases", &settings.avr_phases),
+        (
+            Sequence::Machine,
+            "machine-phases",
+            &settings.machine_phases,
+        ),
+    ] {
+        let (Some(names), known) = (names, sequence.known()) else {
+            continue;
+        };
+        if let Some(name) = names.iter().find(|it| !known.contains(&it.as_str())) {
+            let message = format!(
+                "in the recipe, `{key}` takes no `{name}`; it takes {}",
+                known.join(", ")
+            );
+            return Err(Error::at_location(function, None, message));
+        }
+        sequence.choose(function, names);
     }
     Ok(())
 }

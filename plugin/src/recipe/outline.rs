@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use takt_recipe::serving::{self, Outline};
 
+use crate::avr::optimiser::{self, Sequence};
 use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Block, Function, Module, Opcode, Value};
 use crate::error::line_near;
@@ -46,8 +47,28 @@ pub fn of(module: Module, import: impl FnOnce()) -> Outline {
         outline.is_promised = promised.contains(&function);
         outline.is_free = is_free(function);
     }
+    let phases = |sequence: Sequence| match optimiser::applies_to(module) {
+        true => {
+            let usual = |is_for_size| {
+                sequence
+                    .usual(is_for_size)
+                    .split(',')
+                    .map(String::from)
+                    .collect()
+            };
+            let known = sequence.known().into_iter().map(String::from).collect();
+            serving::Phases {
+                known,
+                for_speed: usual(false),
+                for_size: usual(true),
+            }
+        }
+        false => serving::Phases::default(),
+    };
     Outline {
         functions: outlines,
+        avr_phases: phases(Sequence::Ir),
+        machine_phases: phases(Sequence::Machine),
         ..Outline::default()
     }
 }

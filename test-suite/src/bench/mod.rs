@@ -2,6 +2,8 @@
 
 pub mod compile_time;
 pub mod cost;
+pub mod optimiser;
+mod ordinary;
 pub mod search;
 pub mod speculation;
 pub mod threads;

@@ -1,24 +1,17 @@
 //! What `takt tune` gains, in the cycles of the slowest simulated run.
 //!
-//! Each build gets a search of its own for its slowest input, and is then run on those of the others
-//! too. A tuned build counts only if it gives the results of stock clang's.
+//! A tuned build counts only if it gives the results of stock clang's.
 
 use super::cost::AVR;
-use super::search::{self, Effort};
+use super::ordinary::{Built, empty_flash};
 use super::{Benchmark, geometric_mean, print_row};
 use crate::bounds::{Bounds, NO_BOUND};
-use crate::build::{Build, Compiler, Level, ordinary_flag};
+use crate::build::{Build, Compiler, Level};
 use crate::compare::{Comparison, Invariant};
 use crate::{explain, tools};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use std::path::{Path, PathBuf};
-use takt_simulator::{Input, Simulator};
-
-const EFFORT: Effort = Effort {
-    runs: 4_000,
-    cost: 6_000_000,
-};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Part {
@@ -30,12 +23,6 @@ pub enum Part {
     Balanced,
 }
 
-struct Built {
-    simulator: Simulator,
-    elf: PathBuf,
-    slowest: Vec<Input>,
-}
-
 /// One benchmark.
 struct Study<'a> {
     benchmark: &'a Benchmark,
@@ -44,21 +31,8 @@ struct Study<'a> {
 }
 
 impl Study<'_> {
-    fn build(&self, compiler: Compiler, level: Level) -> Build {
-        let mut build = Build::new(compiler, AVR, level, &self.benchmark.source);
-        build.flags.push(ordinary_flag());
-        build
-    }
-
     fn load(&self, build: &Build, name: &str) -> Result<Built> {
-        let (folder, function) = (self.folder.join(name), &self.benchmark.name);
-        let (mut simulator, elf) = (build.load(&folder)?, build.elf_in(&folder));
-        let slowest = search::cached_slowest_input(&mut simulator, &elf, function, EFFORT)?;
-        Ok(Built {
-            simulator,
-            elf,
-            slowest,
-        })
+        Built::new(build, &self.benchmark.name, &self.folder.join(name))
     }
 
     /// Also gives the candidates a second.
@@ -68,7 +42,10 @@ impl Study<'_> {
             Part::Random => ("random", Level::SIZE, ["--search", "random"]),
             Part::Balanced => ("balanced", Level::SPEED, ["--goal", "balanced"]),
         };
-        let (mut build, function) = (self.build(Compiler::Driver, level), &self.benchmark.name);
+        let (mut build, function) = (
+            self.benchmark.ordinary(Compiler::Driver, level),
+            &self.benchmark.name,
+        );
         let (compile, recipe) = (build.command()?, self.folder.join(format!("{name}.toml")));
         let mut tune = tools::takt("takt")?;
         tune.args(["tune", "--function", function]).args(options);
@@ -88,7 +65,8 @@ impl Study<'_> {
             .push(format!("-ftakt-recipe={}", recipe.display()));
         let mut tuned = self.load(&build, name)?;
         let mut stock = self
-            .build(Compiler::Clang, Level::SIZE)
+            .benchmark
+            .ordinary(Compiler::Clang, Level::SIZE)
             .load(&self.folder)?;
         let comparison = Comparison {
             function,
@@ -100,21 +78,12 @@ impl Study<'_> {
         Ok((tuned, rate.context(printed)?))
     }
 
-    fn slowest(&self, built: &mut Built, inputs: &[Vec<Input>]) -> Result<u64> {
-        let mut slowest = 0;
-        for mut inputs in inputs.iter().cloned() {
-            inputs.retain(|it| built.simulator.program().symbol(&it.name).is_ok());
-            let cycles = search::cost(&mut built.simulator, &self.benchmark.name, &inputs)?;
-            slowest = cycles.max(slowest);
-        }
-        Ok(slowest)
-    }
-
     /// The figures under [`heads`]. `None` if the function has no bound to tune.
     fn row(&self, parts: &[Part], empty: u64) -> Result<Option<Vec<f64>>> {
         let name = &self.benchmark.name;
         let levels = [Level::SIZE, Level::SPEED, "-O3".parse().expect("a level")];
-        let levels = levels.map(|it| self.load(&self.build(Compiler::Driver, it), "plain"));
+        let levels =
+            levels.map(|it| self.load(&self.benchmark.ordinary(Compiler::Driver, it), "plain"));
         let mut levels = levels.into_iter().collect::<Result<Vec<_>>>()?;
         match Bounds::of(AVR, &levels[0].elf, name) {
             Err(error) if explain(&error).contains(NO_BOUND) => return Ok(None),
@@ -124,14 +93,14 @@ impl Study<'_> {
         let mut tuned = tuned.collect::<Result<Vec<_>>>()?;
         let all = levels.iter().chain(tuned.iter().map(|it| &it.0));
         let inputs = Vec::from_iter(all.map(|it| it.slowest.clone()));
-        let plain = levels.iter_mut().map(|it| self.slowest(it, &inputs));
+        let plain = levels.iter_mut().map(|it| it.slowest_of(name, &inputs));
         let plain = plain.collect::<Result<Vec<_>>>()?;
         let best = plain.iter().copied().min().unwrap_or_default() as f64;
-        let size = |it: &Built| flash(&it.elf).map(|bytes| (bytes - empty) as f64);
+        let size = |it: &Built| it.flash().map(|bytes| (bytes - empty) as f64);
 
         let mut row = vec![best];
         for (part, (built, rate)) in parts.iter().zip(&mut tuned) {
-            let cycles = self.slowest(built, &inputs)?;
+            let cycles = built.slowest_of(name, &inputs)?;
             let bounds = Bounds::of(AVR, &built.elf, name)?;
             bounds.check(cycles, 0).with_context(|| name.clone())?;
             let (cycles, growth) = (cycles as f64, size(built)? / size(&levels[1])?);
@@ -160,15 +129,6 @@ fn heads(part: Part) -> &'static [(&'static str, usize)] {
     }
 }
 
-/// Code and initial data.
-fn flash(elf: &Path) -> Result<u64> {
-    let sizes = tools::run(std::process::Command::new("avr-size").arg(elf))?;
-    let numbers = sizes
-        .split_whitespace()
-        .filter_map(|it| it.parse::<u64>().ok());
-    Ok(numbers.take(2).sum())
-}
-
 pub fn report(
     benchmarks: &[Benchmark],
     parts: &[Part],
@@ -177,10 +137,7 @@ pub fn report(
 ) -> Result<()> {
     let default = ["--time", "30s"].map(String::from);
     let budget = if budget.is_empty() { &default } else { budget };
-    let (source, elf) = (folder.join("empty.c"), folder.join("empty.elf"));
-    std::fs::write(&source, "int main(void) { return 0; }")?;
-    Build::new(Compiler::Driver, AVR, Level::SIZE, &source).link(&elf)?;
-    let empty = flash(&elf)?;
+    let empty = empty_flash(folder)?;
 
     println!(
         "{AVR}, takt tune {}: cycles of the slowest run found, and flash without start-up code\n",

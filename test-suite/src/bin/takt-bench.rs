@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use takt_test_suite::bench::{
-    Benchmark, compile_time, cost, speculation, threads, tune, vliw, wcet,
+    Benchmark, compile_time, cost, optimiser, speculation, threads, tune, vliw, wcet,
 };
 use takt_test_suite::build::Level;
 use takt_test_suite::tools::suite_path;
@@ -51,6 +51,8 @@ enum Area {
     Wcet,
     /// TAKT_CONSTANT_TIME on AVR, against the slowest ordinary run and its bound
     ConstantTime,
+    /// Ordinary AVR code against avr-gcc's and stock clang's
+    Optimiser,
     /// What `takt tune` gains over the best level and over random search
     Tune,
     /// Integrated threads against interrupt handlers, and the bus examples
@@ -141,6 +143,7 @@ fn bench(arguments: Arguments) -> Result<()> {
                     threads::report_examples(level(Level::SIZE), folder)?;
                 }
             }
+            Area::Optimiser => optimiser::report(&benchmarks, level(Level::SIZE), folder)?,
             Area::Tune => tune::report(&benchmarks, &arguments.parts()?, &arguments.flags, folder)?,
             Area::CompileTime => compile_time::report(folder)?,
             // Programs that were chosen for the other areas are not for these.

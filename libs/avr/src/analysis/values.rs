@@ -123,9 +123,7 @@ impl Values {
         match test {
             Test::Bit { r, bit, set: true } => self.get(r).bits.bit(bit),
             Test::Bit { r, bit, set: false } => self.get(r).bits.inverted().bit(bit),
-            Test::Equal(a, b) if self.get(a).identity == self.get(b).identity => {
-                Bits::ONE
-            }
+            Test::Equal(a, b) if self.get(a).identity == self.get(b).identity => Bits::ONE,
             Test::Equal(a, b) => self.get(a).bits.xor(self.get(b).bits).is_zero(),
             Test::PortBit { .. } => Bits::UNKNOWN_FLAG,
         }

@@ -42,9 +42,14 @@ impl<'f> Frame<'f> {
 
     /// Also takes that of a handler.
     pub fn take_out_of_ordinary(function: Function<'f>, registers: &Registers) -> Self {
-        let returns = function.instructions().iter().any(|it| it.properties().returns);
+        let returns = function
+            .instructions()
+            .iter()
+            .any(|it| it.properties().returns);
         let saving = match function.ir() {
-            ir if is_handler(ir) => Saving::Handler { enables_interrupts: ir.string_attribute("interrupt").is_some() },
+            ir if is_handler(ir) => Saving::Handler {
+                enables_interrupts: ir.string_attribute("interrupt").is_some(),
+            },
             ir if is_task(ir) || !returns => Saving::Nothing,
             _ => Saving::Usual,
         };
@@ -63,7 +68,12 @@ impl<'f> Frame<'f> {
             .filter(|it| !it.properties().meta);
         let mut entry = Vec::from_iter(prologue);
         let y = function.register("R29R28");
-        let setup = entry.split_off(entry.iter().position(|it| it.writes(y)).unwrap_or(entry.len()));
+        let setup = entry.split_off(
+            entry
+                .iter()
+                .position(|it| it.writes(y))
+                .unwrap_or(entry.len()),
+        );
         let pushes = Vec::from_iter(entry.iter().copied().filter(|it| it.name() == "PUSHRr"));
         let saved = pushes
             .iter()
@@ -79,14 +89,26 @@ impl<'f> Frame<'f> {
                 .objects
                 .iter()
                 .all(|it| !it.index.is_fixed() && it.size.is_some());
-        let counted = Locations::from_iter(pushes.iter().map(|it| registers.parts(it.register(0))[0]));
-        let counted = (counted - registers.temporary - registers.zero).registers().count();
+        let counted =
+            Locations::from_iter(pushes.iter().map(|it| registers.parts(it.register(0))[0]));
+        let counted = (counted - registers.temporary - registers.zero)
+            .registers()
+            .count();
         let has_room = !setup.is_empty() && frame.size > counted as u64;
         // A handler that saves a RAMP register reads a second port.
-        let is_plain = !is_handler || saving.is_some() && entry.iter().filter(|it| it.name() == "INRdA").count() == 1;
-        let returns = instructions.iter().copied().filter(|it| it.properties().returns);
+        let is_plain = !is_handler
+            || saving.is_some() && entry.iter().filter(|it| it.name() == "INRdA").count() == 1;
+        let returns = instructions
+            .iter()
+            .copied()
+            .filter(|it| it.properties().returns);
         let epilogues: Option<Vec<_>> = returns
-            .map(|ret| Some((ret, epilogue(ret, pushes.len() + usize::from(is_handler), has_room)?)))
+            .map(|ret| {
+                Some((
+                    ret,
+                    epilogue(ret, pushes.len() + usize::from(is_handler), has_room)?,
+                ))
+            })
             .collect();
         let removed = epilogues
             .filter(|_| is_simple && is_plain)
@@ -97,9 +119,9 @@ impl<'f> Frame<'f> {
                     .chain(&setup)
                     .chain(epilogues)
                     .for_each(|it| it.erase());
-                teardowns
-                    .iter_mut()
-                    .for_each(|(_, all)| all.truncate(all.len() - pushes.len() - usize::from(is_handler)));
+                teardowns.iter_mut().for_each(|(_, all)| {
+                    all.truncate(all.len() - pushes.len() - usize::from(is_handler))
+                });
                 Removed { setup, teardowns }
             });
         Frame {
@@ -125,8 +147,13 @@ impl<'f> Frame<'f> {
             Locations::NONE
         };
         let (free, savable) = match (&self.removed, self.is_handler) {
-            (Some(_), true) => (Locations::NONE, (registers.scratch | registers.preserved) - registers.temporary),
-            (Some(_), _) if self.saving == Some(Saving::Nothing) => (registers.scratch | registers.preserved, Locations::NONE),
+            (Some(_), true) => (
+                Locations::NONE,
+                (registers.scratch | registers.preserved) - registers.temporary,
+            ),
+            (Some(_), _) if self.saving == Some(Saving::Nothing) => {
+                (registers.scratch | registers.preserved, Locations::NONE)
+            }
             (Some(_), _) => (registers.scratch, registers.preserved),
             (None, false) => (registers.scratch | self.saved, Locations::NONE),
             (None, true) => (self.saved - registers.zero, Locations::NONE),
@@ -167,16 +194,31 @@ impl<'f> Frame<'f> {
     pub fn describe(&self, registers: &Registers) -> Option<ordinary::Frame> {
         let (removed, origin) = (self.removed.as_ref()?, Origin(u32::MAX));
         let step = |&it: &Instruction| {
-            let (instruction, _) = opcodes::read(it, registers).expect("a frame is made by plain instructions");
-            Step { skip: None, action: instruction.into(), origin }
+            let (instruction, _) =
+                opcodes::read(it, registers).expect("a frame is made by plain instructions");
+            Step {
+                skip: None,
+                action: instruction.into(),
+                origin,
+            }
         };
         let locals = self.function.frame().size as i64 - self.counted_pushes();
         Some(ordinary::Frame {
             saving: self.saving?,
             temporary: registers.temporary,
             setup: removed.setup.iter().map(step).collect(),
-            teardown: removed.teardowns.iter().take(1).flat_map(|it| &it.1).map(step).collect(),
-            local_bytes: if removed.setup.is_empty() { 0 } else { locals as u32 },
+            teardown: removed
+                .teardowns
+                .iter()
+                .take(1)
+                .flat_map(|it| &it.1)
+                .map(step)
+                .collect(),
+            local_bytes: if removed.setup.is_empty() {
+                0
+            } else {
+                locals as u32
+            },
             origin,
         })
     }

@@ -227,10 +227,18 @@ impl<'f> Lifter<'f> {
         match assembly.text.trim() {
             _ if !inputs.starts_with(&outputs) => Some(self.opaque(machine)),
             // The source may count on it to keep a value or a loop.
-            "" if self.keeps_statements && machine.is_assembly_statement() => Some(Action::Opaque(Effects {
-                reads: self.host.registers.those(machine, machine::Instruction::reads),
-                writes: self.host.registers.those(machine, machine::Instruction::writes),
-            })),
+            "" if self.keeps_statements && machine.is_assembly_statement() => {
+                Some(Action::Opaque(Effects {
+                    reads: self
+                        .host
+                        .registers
+                        .those(machine, machine::Instruction::reads),
+                    writes: self
+                        .host
+                        .registers
+                        .those(machine, machine::Instruction::writes),
+                }))
+            }
             "" => None,
             text if text.starts_with(';') && !text.contains(['\n', '$']) => Some(Action::Mark {
                 registers: inputs,

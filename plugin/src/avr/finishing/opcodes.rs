@@ -303,7 +303,10 @@ pub fn write<'f>(
             pick(set, "SBRSRrB", "SBRCRrB"),
             vec![source(r), number(bit)],
         ),
-        Skip(Test::PortBit { port, bit, set }) => (pick(set, "SBISAb", "SBICAb"), vec![number(port.0), number(bit)]),
+        Skip(Test::PortBit { port, bit, set }) => (
+            pick(set, "SBISAb", "SBICAb"),
+            vec![number(port.0), number(bit)],
+        ),
         Skip(Test::Equal(a, b)) => ("CPSE", vec![source(a), source(b)]),
         _ => unreachable!("`{instruction}` is neither read nor made"),
     }

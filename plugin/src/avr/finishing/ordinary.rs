@@ -48,7 +48,11 @@ pub fn optimise<'f>(function: Function<'f>, machine: TargetMachine<'f>) -> Resul
     if described.is_some() {
         resize_frame(function, i64::from(pushed) - frame.counted_pushes());
     }
-    let added = Vec::from_iter(symbols[host.symbols.len()..].iter().map(|it| operand_of(it, &host)));
+    let added = Vec::from_iter(
+        symbols[host.symbols.len()..]
+            .iter()
+            .map(|it| operand_of(it, &host)),
+    );
     host.symbols.extend(added);
     write_blocks(function, &blocks, &host, target.has("jmpcall"));
     Ok(())
@@ -61,7 +65,14 @@ fn is_jump(instruction: machine::Instruction) -> bool {
 /// Gives the blocks the form that [`takt_avr::ordinary`] describes.
 fn drop_jumps(function: &mut Ordinary, host: &Host) {
     let origin = |step: &Step| host.origins[step.origin.0 as usize];
-    let node = |block: Block| Node::new(host.blocks.iter().position(|&it| it == block).expect("it is in the function"));
+    let node = |block: Block| {
+        Node::new(
+            host.blocks
+                .iter()
+                .position(|&it| it == block)
+                .expect("it is in the function"),
+        )
+    };
     let target = |jump: machine::Instruction| match jump.operand(0) {
         Operand::Block(block) => node(block),
         _ => unreachable!("a branch names a block"),
@@ -70,13 +81,23 @@ fn drop_jumps(function: &mut Ordinary, host: &Host) {
     for block in function.code.graph.nodes() {
         let steps = &mut function.code.blocks[block];
         let next = Node::new(block.index() + 1);
-        let jump = steps.pop_if(|it| is_jump(origin(it))).map(|it| target(origin(&it)));
-        let onward = jump.or(Some(next).filter(|it| function.code.graph.successors(block).contains(it)));
-        let branch = steps.last().map(origin).filter(|it| opcodes::tested_flag(it.name()).is_some());
+        let jump = steps
+            .pop_if(|it| is_jump(origin(it)))
+            .map(|it| target(origin(&it)));
+        let onward =
+            jump.or(Some(next).filter(|it| function.code.graph.successors(block).contains(it)));
+        let branch = steps
+            .last()
+            .map(origin)
+            .filter(|it| opcodes::tested_flag(it.name()).is_some());
         successors.push(match branch {
             Some(branch) => {
                 let (taken, other) = (target(branch), onward.unwrap_or(target(branch)));
-                if opcodes::is_taken_when_set(branch.name()) { vec![taken, other] } else { vec![other, taken] }
+                if opcodes::is_taken_when_set(branch.name()) {
+                    vec![taken, other]
+                } else {
+                    vec![other, taken]
+                }
             }
             None => Vec::from_iter(onward),
         });
@@ -85,7 +106,11 @@ fn drop_jumps(function: &mut Ordinary, host: &Host) {
 }
 
 fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
-    let allows_jumps = function.ir().string_attribute("disable-tail-calls").as_deref() != Some("true");
+    let allows_jumps = function
+        .ir()
+        .string_attribute("disable-tail-calls")
+        .as_deref()
+        != Some("true");
     let mut callees = Vec::new();
     let describe = |&it: &machine::Instruction<'_>| {
         let is_direct = matches!(it.name(), "CALLk" | "RCALLk");
@@ -94,20 +119,37 @@ fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
             "RETI" => Some(RETURN + 1),
             _ if is_direct && !it.has_flag(machine::InstructionFlag::NoMerge) => {
                 let callee = format!("{:?}", it.operand(0));
-                let index = callees.iter().position(|known| *known == callee).unwrap_or(callees.len());
+                let index = callees
+                    .iter()
+                    .position(|known| *known == callee)
+                    .unwrap_or(callees.len());
                 callees.extend((index == callees.len()).then_some(callee));
                 Some(RETURN + 2 + index as u32)
             }
             _ => None,
         };
-        let bytes = match it.is_assembly_statement().then(|| it.inline_assembly()).flatten() {
+        let bytes = match it
+            .is_assembly_statement()
+            .then(|| it.inline_assembly())
+            .flatten()
+        {
             // LLVM counts lines, which says nothing of what these make.
-            Some(assembly) if [".rep", ".irp", ".space", ".skip", ".fill", "align", ".org"].iter().any(|it| assembly.text.contains(it)) => 1024,
+            Some(assembly)
+                if [".rep", ".irp", ".space", ".skip", ".fill", "align", ".org"]
+                    .iter()
+                    .any(|it| assembly.text.contains(it)) =>
+            {
+                1024
+            }
             // A mark may yet get a `nop`.
             _ if it.name() == "INLINEASM" => it.size().max(2),
             _ => it.size(),
         };
-        Foreign { bytes, class, may_be_last: is_direct && allows_jumps }
+        Foreign {
+            bytes,
+            class,
+            may_be_last: is_direct && allows_jumps,
+        }
     };
     host.origins.iter().map(describe).collect()
 }
@@ -115,11 +157,16 @@ fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
 /// An object's number is that of the first symbol that names it.
 fn symbols(host: &Host) -> Vec<Symbolic> {
     let describe = |(index, operand): (usize, &Operand)| {
-        let other = Symbolic { object: index as u32, offset: 0, part: Part::Other(index as u32) };
+        let other = Symbolic {
+            object: index as u32,
+            offset: 0,
+            part: Part::Other(index as u32),
+        };
         let Operand::Global(global) = operand else {
             return other;
         };
-        let names_it = |it: &Operand| matches!(it, Operand::Global(it) if it.value() == global.value());
+        let names_it =
+            |it: &Operand| matches!(it, Operand::Global(it) if it.value() == global.value());
         let object = host.symbols.iter().position(names_it).unwrap_or(index) as u32;
         let part = match global.target_flags {
             _ if global.value().as_global().is_none() => return other,
@@ -128,7 +175,11 @@ fn symbols(host: &Host) -> Vec<Symbolic> {
             HIGH => Part::High,
             _ => return other,
         };
-        Symbolic { object, offset: global.offset, part }
+        Symbolic {
+            object,
+            offset: global.offset,
+            part,
+        }
     };
     host.symbols.iter().enumerate().map(describe).collect()
 }
@@ -150,12 +201,19 @@ fn write_blocks<'f>(function: Function<'f>, placed: &[Placed], host: &Host<'f>, 
     host.origins.iter().for_each(|it| it.erase());
     let mut blocks = function.blocks();
     for &block in &blocks {
-        block.successors().into_iter().for_each(|next| block.remove_successor(next));
+        block
+            .successors()
+            .into_iter()
+            .for_each(|next| block.remove_successor(next));
     }
     blocks.resize_with(blocks.len().max(placed.len()), || function.add_block());
     for (each, &block) in placed.iter().zip(&blocks) {
         let origin = |origin: Origin| host.origins.get(origin.0 as usize).copied();
-        let end = |like: Option<Origin>| block.end().with_location(like.and_then(origin).and_then(|it| it.location()));
+        let end = |like: Option<Origin>| {
+            block
+                .end()
+                .with_location(like.and_then(origin).and_then(|it| it.location()))
+        };
         for step in &each.steps {
             let (cursor, like) = (end(Some(step.origin)), origin(step.origin));
             if host.build_step(cursor, step, like) {
@@ -164,8 +222,11 @@ fn write_blocks<'f>(function: Function<'f>, placed: &[Placed], host: &Host<'f>, 
             let like = like.expect("only instructions are new");
             match step.action {
                 Action::Exit(reads) if like.properties().call => {
-                    let jump = cursor.build(if has_jmp { "JMPk" } else { "RJMPk" }, &[like.operand(0)]);
-                    (reads & Locations::REGISTERS).registers().for_each(|it| jump.add_operand(host.registers.byte(it).read().implicit()));
+                    let jump =
+                        cursor.build(if has_jmp { "JMPk" } else { "RJMPk" }, &[like.operand(0)]);
+                    (reads & Locations::REGISTERS)
+                        .registers()
+                        .for_each(|it| jump.add_operand(host.registers.byte(it).read().implicit()));
                 }
                 Action::Exit(_) if !like.is_erased() => _ = cursor.build(like.name(), &[]),
                 _ => cursor.insert(like),
@@ -174,11 +235,19 @@ fn write_blocks<'f>(function: Function<'f>, placed: &[Placed], host: &Host<'f>, 
         for &transfer in &each.transfers {
             let to = |index: usize| [Operand::Block(blocks[index])];
             match transfer {
-                Transfer::Branch { flag, set, to: index } => end(each.origin).build(opcodes::branch(flag, set), &to(index)),
-                Transfer::Jump { to: index, is_long } => end(each.origin).build(if is_long { "JMPk" } else { "RJMPk" }, &to(index)),
+                Transfer::Branch {
+                    flag,
+                    set,
+                    to: index,
+                } => end(each.origin).build(opcodes::branch(flag, set), &to(index)),
+                Transfer::Jump { to: index, is_long } => {
+                    end(each.origin).build(if is_long { "JMPk" } else { "RJMPk" }, &to(index))
+                }
                 Transfer::Skip(test) => host.build(end(each.origin), Instruction::Skip(test), None),
             };
         }
-        each.successors.iter().for_each(|&next| block.add_successor(blocks[next]));
+        each.successors
+            .iter()
+            .for_each(|&next| block.add_successor(blocks[next]));
     }
 }

@@ -65,7 +65,9 @@ fn return_address<'m>(builder: &Builder<'m>, target: &Target<'m>) -> Value<'m> {
 }
 
 pub fn reads_return_address(call: Value) -> bool {
-    call.called().and_then(Value::as_assembly).is_some_and(|it| it.0.contains(DISTANCE))
+    call.called()
+        .and_then(Value::as_assembly)
+        .is_some_and(|it| it.0.contains(DISTANCE))
 }
 
 /// Runs once the prologue is final.

@@ -45,7 +45,8 @@ pub(super) fn make_task(function: ir::Function) {
 
 /// As in avr-gcc from version 8, `main` is one: only the start-up code calls it.
 pub fn is_task(function: ir::Function) -> bool {
-    function.string_attribute(TASK).is_some() || function.name() == "main" && function.value().users().is_empty()
+    function.string_attribute(TASK).is_some()
+        || function.name() == "main" && function.value().users().is_empty()
 }
 
 pub fn is_naked(function: ir::Function) -> bool {

@@ -1,19 +1,13 @@
 //! Makes AVR code that is under no promise smaller and quicker.
 //!
 //! LLVM optimises for processors on which every operation is one instruction. The phases here run on IR at the head
-//! of code generation, and those of [`takt_avr::ordinary`] on the finished machine code. String attributes of a
-//! function choose them:
-//!
-//! | Attribute | Value |
-//! |---|---|
-//! | `takt-ir-phases` | Names of [`PHASES`], with commas |
-//! | `takt-phases` | Names of [`takt_avr::PHASES`] |
-//! | `takt-barred` | The optional passes of LLVM's back end that do not run |
+//! of code generation, and those of [`takt_avr::ordinary`] on the finished machine code. Each keeps the function
+//! right in any order, so a recipe may choose them.
 
-use takt_avr::ordinary::Ordinary;
+use takt_avr::ordinary::{self, Ordinary};
 
 use super::gcc::prologues::is_naked;
-use crate::bridge::ir::{Function, Module, Opcode};
+use crate::bridge::ir::{Function, Module, Opcode, Value};
 use crate::bridge::passes::Context;
 use crate::error::Error;
 use crate::target::{Target, is_avr};
@@ -21,27 +15,82 @@ use crate::{machine, options, timed};
 
 const OPTIMISED: &str = "takt-optimised";
 
-pub struct Phase {
-    pub name: &'static str,
-    pub description: &'static str,
-    run: for<'m> fn(Function<'m>, &Target<'m>),
-}
+type Phase = for<'m> fn(Function<'m>, &Target<'m>);
 
-pub const PHASES: &[Phase] = &[];
+const PHASES: &[(&str, Phase)] = &[];
 
-const USUAL: &str = "";
+const FOR_SPEED: &str = "";
+const FOR_SIZE: &str = "";
+
+/// The optional passes of LLVM's back end that do more harm than good here.
 const BARRED: &str = "";
 
+/// One of the two lists of phases that a function goes through.
+#[derive(Clone, Copy)]
+pub enum Sequence {
+    Ir,
+    Machine,
+}
+
+impl Sequence {
+    fn attribute(self) -> &'static str {
+        match self {
+            Self::Ir => "takt-ir-phases",
+            Self::Machine => "takt-phases",
+        }
+    }
+
+    pub fn known(self) -> Vec<&'static str> {
+        match self {
+            Self::Ir => PHASES.iter().map(|it| it.0).collect(),
+            Self::Machine => ordinary::PHASES.iter().map(|it| it.0).collect(),
+        }
+    }
+
+    /// Names, with commas.
+    pub fn usual(self, is_for_size: bool) -> &'static str {
+        match self {
+            Self::Ir if is_for_size => FOR_SIZE,
+            Self::Ir => FOR_SPEED,
+            Self::Machine => Ordinary::usual_phases(is_for_size),
+        }
+    }
+
+    pub fn choose(self, function: Function, names: &[String]) {
+        function.set_string_attribute(self.attribute(), &names.join(","));
+    }
+
+    fn of(self, function: Function) -> String {
+        let chosen = function.string_attribute(self.attribute());
+        let chosen = chosen.or(std::env::var(if matches!(self, Self::Ir) {
+            "IRP"
+        } else {
+            "MP"
+        })
+        .ok()); // XXX
+        chosen.unwrap_or_else(|| self.usual(is_for_size(function)).into())
+    }
+}
+
+pub fn applies_to(module: Module) -> bool {
+    is_avr(&module.triple()) && options::optimises()
+}
+
 pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>> {
-    let Some(machine) = context.machine.filter(|it| is_avr(&module.triple()) && it.optimises() && options::optimises()) else {
+    let Some(machine) = context
+        .machine
+        .filter(|it| applies_to(module) && it.optimises())
+    else {
         return Ok(());
     };
     for function in module.functions().into_iter().filter(|&it| is_open(it)) {
         let target = Target::of(function, machine)?;
         function.set_string_attribute(OPTIMISED, "");
-        let names = function.string_attribute("takt-ir-phases").or(std::env::var("IRP").ok()).unwrap_or(USUAL.into());
-        for phase in names.split(',').filter_map(|name| PHASES.iter().find(|it| it.name == name)) {
-            (phase.run)(function, &target);
+        for name in Sequence::Ir.of(function).split(',') {
+            PHASES
+                .iter()
+                .filter(|it| it.0 == name)
+                .for_each(|(_, run)| run(function, &target));
         }
     }
     Ok(())
@@ -49,9 +98,14 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
 
 /// Labels whose address is taken, and the return address, depend on the blocks and the frame that LLVM makes.
 fn is_open(function: Function) -> bool {
-    let is_bound = |it: crate::bridge::ir::Value| it.is(Opcode::CallBr) || it.is(Opcode::Invoke) || super::gcc::reads_return_address(it);
+    let is_bound = |it: Value| {
+        it.is(Opcode::CallBr) || it.is(Opcode::Invoke) || super::gcc::reads_return_address(it)
+    };
     function.is_defined_here()
-        && !(function.has_attribute("optnone") || is_naked(function) || machine::is_linear(function) || timed::is_apart(function))
+        && !(function.has_attribute("optnone")
+            || is_naked(function)
+            || machine::is_linear(function)
+            || timed::is_apart(function))
         && !function.blocks().into_iter().any(|it| it.has_address())
         && !function.instructions().into_iter().any(is_bound)
 }
@@ -62,12 +116,17 @@ pub fn is_for_size(function: Function) -> bool {
 
 /// `None` for a function that is not optimised.
 pub fn machine_phases(function: Function) -> Option<String> {
-    function.string_attribute(OPTIMISED)?;
-    let usual = || Ordinary::usual_phases(is_for_size(function)).into();
-    Some(function.string_attribute("takt-phases").or(std::env::var("MP").ok()).unwrap_or_else(usual))
+    is_optimised(function).then(|| Sequence::Machine.of(function))
+}
+
+pub fn is_optimised(function: Function) -> bool {
+    function.string_attribute(OPTIMISED).is_some()
 }
 
 pub fn allows_pass(pass: &str, function: Function) -> bool {
-    function.string_attribute(OPTIMISED).is_none()
-        || !function.string_attribute("takt-barred").or(std::env::var("BAR").ok()).unwrap_or(BARRED.into()).split(',').any(|it| it == pass)
+    !is_optimised(function)
+        || !std::env::var("BAR")
+            .unwrap_or(BARRED.into())
+            .split(',')
+            .any(|it| it == pass)
 }

@@ -99,7 +99,12 @@ unsafe extern "C" {
     pub fn takt_mf_frame_object(f: Function, index: i32) -> FrameObject;
     pub fn takt_mf_set_frame_size(f: Function, size: u64);
     pub fn takt_mf_add_block(f: Function) -> Block;
-    pub fn takt_mf_preserve_at_call(f: Function, call: Instruction, clobbered: *const u32, count: usize);
+    pub fn takt_mf_preserve_at_call(
+        f: Function,
+        call: Instruction,
+        clobbered: *const u32,
+        count: usize,
+    );
     pub fn takt_mf_save_no_registers(f: Function);
     pub fn takt_mf_move_frame_object(f: Function, index: i32, offset: i64);
     pub fn takt_mf_new_spill_slot(f: Function, size: u64, alignment: u64) -> i32;

@@ -180,7 +180,14 @@ impl<'f> Instruction<'f> {
     /// States that a call changes no physical registers but these and its results.
     pub fn set_clobbered(self, registers: &[Register]) {
         let numbers = Vec::from_iter(registers.iter().map(|it| it.physical()));
-        unsafe { ffi::takt_mf_preserve_at_call(self.function.raw(), self.raw, numbers.as_ptr(), numbers.len()) }
+        unsafe {
+            ffi::takt_mf_preserve_at_call(
+                self.function.raw(),
+                self.raw,
+                numbers.as_ptr(),
+                numbers.len(),
+            )
+        }
     }
 
     pub fn set_symbol(self, index: usize, name: &str) {

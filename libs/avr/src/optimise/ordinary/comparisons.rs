@@ -38,25 +38,53 @@ fn for_each_ending(function: &mut Function, mut change: impl FnMut(Ending)) {
     let liveness = Liveness::of(function);
     for (block, mut values) in Values::at_entries(function, &liveness) {
         let steps = &mut function.blocks[block];
-        let Some(Condition::Set(flag)) = condition(steps).filter(|_| !liveness.at_exit(block).overlaps(Cells::FLAGS)) else {
+        let Some(Condition::Set(flag)) =
+            condition(steps).filter(|_| !liveness.at_exit(block).overlaps(Cells::FLAGS))
+        else {
             continue;
         };
         let between = steps[..steps.len() - 1].iter().rev();
-        let end = steps.len() - 1 - between.take_while(|it| !(it.writes() | it.reads()).overlaps(Cells::FLAGS)).count();
-        let carried = steps[..end].iter().rev().take_while(|it| operands(it, BinaryOp::Cpc).is_some()).count();
-        let Some(start) = (end - carried).checked_sub(1).filter(|&it| operands(&steps[it], BinaryOp::Cp).is_some()) else {
+        let end = steps.len()
+            - 1
+            - between
+                .take_while(|it| !(it.writes() | it.reads()).overlaps(Cells::FLAGS))
+                .count();
+        let carried = steps[..end]
+            .iter()
+            .rev()
+            .take_while(|it| operands(it, BinaryOp::Cpc).is_some())
+            .count();
+        let Some(start) = (end - carried)
+            .checked_sub(1)
+            .filter(|&it| operands(&steps[it], BinaryOp::Cp).is_some())
+        else {
             continue;
         };
         steps[..start].iter().for_each(|step| values.apply(step));
         let links = steps[start..end].iter().filter_map(|step| {
             let (left, right) = operands(step, BinaryOp::Cp).or(operands(step, BinaryOp::Cpc))?;
-            let (left_bits, right_bits) = (values.get(left).bits, right.map_or_else(Bits::exactly, |it| values.get(it).bits));
+            let (left_bits, right_bits) = (
+                values.get(left).bits,
+                right.map_or_else(Bits::exactly, |it| values.get(it).bits),
+            );
             let is_equal = left_bits.constant().is_some() && left_bits == right_bits
                 || right.is_ok_and(|it| values.get(it).identity == values.get(left).identity);
-            Some(Link { left, right: right.ok(), left_bits, right_bits, is_equal })
+            Some(Link {
+                left,
+                right: right.ok(),
+                left_bits,
+                right_bits,
+                is_equal,
+            })
         });
         let (links, live) = (links.collect(), liveness.after_each(block, steps)[end - 1]);
-        change(Ending { steps, chain: start..end, links, flag, live });
+        change(Ending {
+            steps,
+            chain: start..end,
+            links,
+            flag,
+            live,
+        });
     }
 }
 
@@ -66,7 +94,8 @@ impl Ending<'_> {
         if let Some(branch) = self.steps.last_mut() {
             *branch = Condition::Set(flag).as_step(branch);
         }
-        self.steps.splice(self.chain, chain.into_iter().map(|it| like.with(it)));
+        self.steps
+            .splice(self.chain, chain.into_iter().map(|it| like.with(it)));
     }
 }
 
@@ -81,19 +110,31 @@ pub fn shorten(function: &mut Function) {
             let sign = Instruction::binary(BinaryOp::And, top.left, top.left);
             return ending.replace(vec![sign], Flag::N);
         }
-        let flag = if ending.flag == Flag::S && top.is_equal { Flag::C } else { ending.flag };
+        let flag = if ending.flag == Flag::S && top.is_equal {
+            Flag::C
+        } else {
+            ending.flag
+        };
         let mut chain = Vec::new();
         for link in ending.links.iter().filter(|it| !it.is_equal) {
             // Nothing is below zero, so no borrow comes from a low byte of it.
-            if chain.is_empty() && flag != Flag::Z && is_zero(link.right_bits) && !std::ptr::eq(link, top) {
+            if chain.is_empty()
+                && flag != Flag::Z
+                && is_zero(link.right_bits)
+                && !std::ptr::eq(link, top)
+            {
                 continue;
             }
-            chain.push(match (link.right, link.right_bits.constant(), chain.is_empty()) {
-                (_, Some(k), true) if link.left.is_upper() => Instruction::immediate(ImmediateOp::Cpi, link.left, k),
-                (Some(right), _, true) => Instruction::binary(BinaryOp::Cp, link.left, right),
-                (Some(right), _, false) => Instruction::binary(BinaryOp::Cpc, link.left, right),
-                (None, ..) => return,
-            });
+            chain.push(
+                match (link.right, link.right_bits.constant(), chain.is_empty()) {
+                    (_, Some(k), true) if link.left.is_upper() => {
+                        Instruction::immediate(ImmediateOp::Cpi, link.left, k)
+                    }
+                    (Some(right), _, true) => Instruction::binary(BinaryOp::Cp, link.left, right),
+                    (Some(right), _, false) => Instruction::binary(BinaryOp::Cpc, link.left, right),
+                    (None, ..) => return,
+                },
+            );
         }
         if !chain.is_empty() {
             ending.replace(chain, flag);
@@ -105,19 +146,37 @@ pub fn shorten(function: &mut Function) {
 pub fn consume(function: &mut Function) {
     for_each_ending(function, |ending| {
         let (links, is_dead) = (&ending.links, |reg: Reg| !ending.live.overlaps(reg));
-        let is_read_once = |reg| links.iter().filter(|it| it.left == reg || it.right == Some(reg)).count() == 1;
-        let is_spare = |link: &Link| is_dead(link.left) && is_read_once(link.left) && link.left_bits.constant().is_none();
+        let is_read_once = |reg| {
+            links
+                .iter()
+                .filter(|it| it.left == reg || it.right == Some(reg))
+                .count()
+                == 1
+        };
+        let is_spare = |link: &Link| {
+            is_dead(link.left) && is_read_once(link.left) && link.left_bits.constant().is_none()
+        };
         if ending.flag == Flag::Z
             && links.len() > 1
             && links.iter().all(|it| it.right_bits == Bits::ZERO)
             && let Some(sum) = links.iter().find(|it| is_spare(it)).map(|it| it.left)
         {
             let others = links.iter().filter(|it| it.left != sum);
-            let chain = others.map(|it| Instruction::binary(BinaryOp::Or, sum, it.left)).collect();
+            let chain = others
+                .map(|it| Instruction::binary(BinaryOp::Or, sum, it.left))
+                .collect();
             return ending.replace(chain, Flag::Z);
         }
-        for (link, step) in links.iter().zip(&mut ending.steps[ending.chain.clone()]).skip(1) {
-            if let Some(k @ 1..) = link.right_bits.constant().filter(|_| is_spare(link) && link.left.is_upper()) {
+        for (link, step) in links
+            .iter()
+            .zip(&mut ending.steps[ending.chain.clone()])
+            .skip(1)
+        {
+            if let Some(k @ 1..) = link
+                .right_bits
+                .constant()
+                .filter(|_| is_spare(link) && link.left.is_upper())
+            {
                 step.action = Instruction::immediate(ImmediateOp::Sbci, link.left, k).into();
             }
         }
@@ -130,10 +189,23 @@ pub fn test_words(steps: Vec<Step>, live: Vec<Cells>, machine: Machine) -> Vec<S
     let mut is_zero_lost = false;
     for (step, live) in steps.into_iter().zip(live) {
         if step.writes().overlaps(machine.zero) {
-            is_zero_lost = step.action.plain() != Some(Instruction::binary(BinaryOp::Eor, machine.zero, machine.zero));
+            is_zero_lost = step.action.plain()
+                != Some(Instruction::binary(
+                    BinaryOp::Eor,
+                    machine.zero,
+                    machine.zero,
+                ));
         }
-        let number = |operand| if operand == Ok(machine.zero) { Some(0) } else { Result::err(operand) };
-        if let Some(first) = joined.last_mut().filter(|_| !is_zero_lost && !live.overlaps(Flag::H))
+        let number = |operand| {
+            if operand == Ok(machine.zero) {
+                Some(0)
+            } else {
+                Result::err(operand)
+            }
+        };
+        if let Some(first) = joined
+            .last_mut()
+            .filter(|_| !is_zero_lost && !live.overlaps(Flag::H))
             && let Some((low, operand)) = operands(first, BinaryOp::Cp)
             && let (Some(d), Some(k)) = (Pair::from_low(low), number(operand))
             && operands(&step, BinaryOp::Cpc) == Some((d.high(), Ok(machine.zero)))

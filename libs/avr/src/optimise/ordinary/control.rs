@@ -21,7 +21,9 @@ pub fn is_branch(step: &Step) -> bool {
 fn condition_of(step: &Step) -> Option<Condition> {
     match (&step.action, step.skip) {
         (Action::Exit(_), Some(test)) => Some(Condition::Holds(test)),
-        (Action::Exit(reads), None) if Locations::FLAGS.contains(*reads) => reads.flags().next().map(Condition::Set),
+        (Action::Exit(reads), None) if Locations::FLAGS.contains(*reads) => {
+            reads.flags().next().map(Condition::Set)
+        }
         _ => None,
     }
 }
@@ -36,7 +38,11 @@ impl Condition {
             Self::Set(flag) => (None, flag.into()),
             Self::Holds(test) => (Some(test), Locations::NONE),
         };
-        Step { skip, action: Action::Exit(reads), origin: like.origin }
+        Step {
+            skip,
+            action: Action::Exit(reads),
+            origin: like.origin,
+        }
     }
 }
 
@@ -46,10 +52,20 @@ pub struct Edges(pub Vec<Vec<Node>>);
 impl Edges {
     pub fn of(function: &Function) -> Self {
         let graph = &function.graph;
-        Self(graph.nodes().map(|it| graph.successors(it).to_vec()).collect())
+        Self(
+            graph
+                .nodes()
+                .map(|it| graph.successors(it).to_vec())
+                .collect(),
+        )
     }
 
-    pub fn add_block(&mut self, function: &mut Function, steps: Vec<Step>, successors: Vec<Node>) -> Node {
+    pub fn add_block(
+        &mut self,
+        function: &mut Function,
+        steps: Vec<Step>,
+        successors: Vec<Node>,
+    ) -> Node {
         let block = Node::new(self.0.len());
         function.blocks[block] = steps;
         self.0.push(successors);
@@ -79,7 +95,10 @@ impl Edges {
             blocks[Node::new(new)] = std::mem::take(&mut function.blocks[Node::new(old)]);
         }
         function.blocks = blocks;
-        function.graph = Graph::new(kept.iter().map(|&it| self.0[it].iter().map(renumbered).collect()));
+        function.graph = Graph::new(
+            kept.iter()
+                .map(|&it| self.0[it].iter().map(renumbered).collect()),
+        );
     }
 
     /// The edges into each block from those that can be reached. The caller is the entry's.
@@ -99,11 +118,17 @@ impl Edges {
         for from in 0..self.0.len() {
             for slot in 0..self.0[from].len() {
                 // The count ends a loop of empty blocks.
-                let (start, tested) = (self.0[from][slot], condition(&function.blocks[Node::new(from)]));
+                let (start, tested) = (
+                    self.0[from][slot],
+                    condition(&function.blocks[Node::new(from)]),
+                );
                 let mut hops = std::iter::successors(Some(start), |&to| {
                     match (&function.blocks[to][..], &self.0[to.index()][..]) {
                         ([], &[next]) => Some(next),
-                        ([only], both @ [_, _]) if matches!(tested, Some(Condition::Set(_))) && condition_of(only) == tested => {
+                        ([only], both @ [_, _])
+                            if matches!(tested, Some(Condition::Set(_)))
+                                && condition_of(only) == tested =>
+                        {
                             Some(both[slot])
                         }
                         _ => None,
@@ -122,7 +147,9 @@ impl Edges {
     fn fold_branches(&mut self, function: &mut Function) -> bool {
         let mut changed = false;
         for (index, successors) in self.0.iter_mut().enumerate() {
-            let (steps, &[first, second]) = (&mut function.blocks[Node::new(index)], &successors[..]) else {
+            let (steps, &[first, second]) =
+                (&mut function.blocks[Node::new(index)], &successors[..])
+            else {
                 continue;
             };
             // Where a test's outcome is known, its step is gone if that holds, and else its skip.

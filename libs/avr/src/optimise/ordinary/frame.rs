@@ -35,18 +35,33 @@ const MOST_PUSHED_FOR_SPEED: u32 = 3;
 /// Gives the number of bytes that are pushed to save something.
 pub fn add(function: &mut Ordinary, frame: &Frame) -> u32 {
     let (machine, temporary) = (function.code.machine, frame.temporary);
-    let step = |instruction: Instruction| Step { skip: None, action: instruction.into(), origin: frame.origin };
+    let step = |instruction: Instruction| Step {
+        skip: None,
+        action: instruction.into(),
+        origin: frame.origin,
+    };
     let (mut setup, mut teardown) = (frame.setup.clone(), frame.teardown.clone());
-    if (1..=if function.is_for_size { MOST_PUSHED_FOR_SIZE } else { MOST_PUSHED_FOR_SPEED }).contains(&frame.local_bytes) {
+    if (1..=if function.is_for_size {
+        MOST_PUSHED_FOR_SIZE
+    } else {
+        MOST_PUSHED_FOR_SPEED
+    })
+        .contains(&frame.local_bytes)
+    {
         let count = frame.local_bytes as usize;
-        let moves = setup.iter().position(|it| it.reads().overlaps(Pointer::Y.pair()));
+        let moves = setup
+            .iter()
+            .position(|it| it.reads().overlaps(Pointer::Y.pair()));
         setup.truncate(moves.unwrap_or(setup.len()));
         setup.splice(..0, vec![step(Instruction::Push(temporary)); count]);
         teardown = vec![step(Instruction::Pop(temporary)); count];
     }
 
     let all = || function.code.steps().chain(&setup).chain(&teardown);
-    let (read, written): (Cells, Cells) = (all().map(Step::reads).collect(), all().map(Step::writes).collect());
+    let (read, written): (Cells, Cells) = (
+        all().map(Step::reads).collect(),
+        all().map(Step::writes).collect(),
+    );
     let mut saved = written & machine.savable;
     if !setup.is_empty() {
         saved = saved | Pointer::Y.pair();
@@ -62,12 +77,21 @@ pub fn add(function: &mut Ordinary, frame: &Frame) -> u32 {
         Saving::Nothing => saved = Cells::NONE,
         Saving::Handler { enables_interrupts } => {
             if enables_interrupts {
-                save(&[SetFlag { flag: Flag::I, value: true }], &[]);
+                save(
+                    &[SetFlag {
+                        flag: Flag::I,
+                        value: true,
+                    }],
+                    &[],
+                );
             }
             let needs_zero = (read | written).overlaps(machine.zero);
             let changes_flags = needs_zero || written.overlaps(Cells::FLAGS);
             // Any register that is saved anyway can carry the flags.
-            let spare = saved.registers().next().filter(|_| !written.overlaps(temporary));
+            let spare = saved
+                .registers()
+                .next()
+                .filter(|_| !written.overlaps(temporary));
             let carrier = spare.unwrap_or(temporary);
             if changes_flags || written.overlaps(temporary) {
                 save(&[Push(carrier)], &[Pop(carrier)]);
@@ -75,7 +99,10 @@ pub fn add(function: &mut Ordinary, frame: &Frame) -> u32 {
             }
             if changes_flags {
                 let port = Port::SREG;
-                save(&[In { d: carrier, port }, Push(carrier)], &[Pop(carrier), Out { port, r: carrier }]);
+                save(
+                    &[In { d: carrier, port }, Push(carrier)],
+                    &[Pop(carrier), Out { port, r: carrier }],
+                );
             }
             if needs_zero {
                 let clear = Instruction::binary(BinaryOp::Eor, machine.zero, machine.zero);
@@ -83,12 +110,22 @@ pub fn add(function: &mut Ordinary, frame: &Frame) -> u32 {
             }
         }
     }
-    saved.registers().for_each(|reg| save(&[Push(reg)], &[Pop(reg)]));
-    let pushed = prologue.iter().filter(|it| matches!(it.action.plain(), Some(Push(_)))).count();
+    saved
+        .registers()
+        .for_each(|reg| save(&[Push(reg)], &[Pop(reg)]));
+    let pushed = prologue
+        .iter()
+        .filter(|it| matches!(it.action.plain(), Some(Push(_))))
+        .count();
 
     for steps in function.code.blocks.values_mut() {
-        if let Some(exit) = steps.pop_if(|it| matches!(it.action, Action::Exit(_)) && !is_branch(it)) {
-            let leaving = teardown.iter().chain(&epilogue).map(|it| exit.with(it.action.clone()));
+        if let Some(exit) =
+            steps.pop_if(|it| matches!(it.action, Action::Exit(_)) && !is_branch(it))
+        {
+            let leaving = teardown
+                .iter()
+                .chain(&epilogue)
+                .map(|it| exit.with(it.action.clone()));
             steps.extend(Vec::from_iter(leaving).into_iter().chain([exit]));
         }
     }

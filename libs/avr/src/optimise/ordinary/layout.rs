@@ -6,11 +6,11 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use takt_flow::{Graph, Node};
 
+use super::Ordinary;
 use super::conditions::opposite;
 use super::control::{Condition, condition};
-use super::Ordinary;
-use crate::optimise::frequency::Frequencies;
 use crate::code::{Action, Origin, Step};
+use crate::optimise::frequency::Frequencies;
 use crate::{Flag, Test};
 
 /// A block in its final place.
@@ -61,40 +61,87 @@ type Ending = ([Option<Transfer>; 3], [f32; 2]);
 
 pub fn place(function: &mut Ordinary) -> Vec<Placed> {
     let weights = weights(function);
-    let blocks = Vec::from_iter(function.code.graph.nodes().map(|node| Block {
-        bytes: function.code.blocks[node].iter().map(|it| i64::from(function.bytes(it))).sum(),
-        condition: condition(&function.code.blocks[node]),
-        edges: function.code.graph.successors(node).iter().map(|it| it.index()).zip(weights[node]).collect(),
+    let blocks = Vec::from_iter(function.code.graph.nodes().map(|node| {
+        Block {
+            bytes: function.code.blocks[node]
+                .iter()
+                .map(|it| i64::from(function.bytes(it)))
+                .sum(),
+            condition: condition(&function.code.blocks[node]),
+            edges: function
+                .code
+                .graph
+                .successors(node)
+                .iter()
+                .map(|it| it.index())
+                .zip(weights[node])
+                .collect(),
+        }
     }));
     let count = blocks.len();
     let byte_cost = if function.is_for_size { 2.0 } else { 0.1 };
-    let mut layout = Layout { blocks, byte_cost, has_jmp: function.has_jmp, starts: vec![0; count], lengths: vec![0; count] };
+    let mut layout = Layout {
+        blocks,
+        byte_cost,
+        has_jmp: function.has_jmp,
+        starts: vec![0; count],
+        lengths: vec![0; count],
+    };
     let mut order = layout.search();
     // Where a branch reaches neither successor, one gets a block of its own that jumps there.
     while let Some(position) = layout.price(&order).1 {
         let (from, added) = (order[position], layout.blocks.len());
         let edge = layout.blocks[from].edges[1];
         layout.blocks[from].edges[1].0 = added;
-        layout.blocks.push(Block { bytes: 0, condition: None, edges: vec![edge] });
+        layout.blocks.push(Block {
+            bytes: 0,
+            condition: None,
+            edges: vec![edge],
+        });
         layout.starts.push(0);
         layout.lengths.push(0);
         order.insert(position + 1, added);
     }
 
     let mut positions = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
+    order
+        .iter()
+        .enumerate()
+        .for_each(|(position, &block)| positions[block] = position);
     let placed = order.iter().enumerate().map(|(position, &block)| {
         let mut steps = std::mem::take(&mut function.code.blocks[Node::new(block)]);
         let origin = steps.last().map(|it| it.origin);
         steps.truncate(steps.len() - usize::from(layout.blocks[block].condition.is_some()));
-        let ending = layout.ending(block, order.get(position + 1).copied()).expect("every branch reaches");
-        let transfers = ending.0.into_iter().flatten().map(|transfer| match transfer {
-            Transfer::Branch { flag, set, to } => Transfer::Branch { flag, set, to: positions[to] },
-            Transfer::Jump { to, is_long } => Transfer::Jump { to: positions[to], is_long },
-            skip => skip,
-        });
-        let successors = layout.blocks[block].edges.iter().map(|it| positions[it.0]).collect();
-        Placed { steps, transfers: transfers.collect(), successors, origin }
+        let ending = layout
+            .ending(block, order.get(position + 1).copied())
+            .expect("every branch reaches");
+        let transfers = ending
+            .0
+            .into_iter()
+            .flatten()
+            .map(|transfer| match transfer {
+                Transfer::Branch { flag, set, to } => Transfer::Branch {
+                    flag,
+                    set,
+                    to: positions[to],
+                },
+                Transfer::Jump { to, is_long } => Transfer::Jump {
+                    to: positions[to],
+                    is_long,
+                },
+                skip => skip,
+            });
+        let successors = layout.blocks[block]
+            .edges
+            .iter()
+            .map(|it| positions[it.0])
+            .collect();
+        Placed {
+            steps,
+            transfers: transfers.collect(),
+            successors,
+            origin,
+        }
     });
     placed.collect()
 }
@@ -107,7 +154,11 @@ fn weights(function: &Ordinary) -> SecondaryMap<Node, [f32; 2]> {
     while let Some((block, slot)) = path.pop() {
         is_seen[block] = true;
         match graph.successors(block).get(slot) {
-            Some(&next) => path.extend([(block, slot + 1)].into_iter().chain((!is_seen[next]).then_some((next, 0)))),
+            Some(&next) => path.extend(
+                [(block, slot + 1)]
+                    .into_iter()
+                    .chain((!is_seen[next]).then_some((next, 0))),
+            ),
             None => finished.push(block),
         }
     }
@@ -115,10 +166,20 @@ fn weights(function: &Ordinary) -> SecondaryMap<Node, [f32; 2]> {
         Some(instruction) => instruction.cycles(function.device).unwrap_or(1).into(),
         None => CALL_CYCLES * u64::from(matches!(step.action, Action::Opaque(_))),
     };
-    let (mut remaining, mut rank) = (SecondaryMap::<Node, u64>::new(), SecondaryMap::<Node, usize>::new());
+    let (mut remaining, mut rank) = (
+        SecondaryMap::<Node, u64>::new(),
+        SecondaryMap::<Node, usize>::new(),
+    );
     for (index, &block) in finished.iter().enumerate() {
-        let own = function.code.blocks[block].iter().map(cycles).sum::<u64>() * frequencies.of_block(block) as u64;
-        remaining[block] = own + graph.successors(block).iter().map(|&it| remaining[it]).max().unwrap_or(0);
+        let own = function.code.blocks[block].iter().map(cycles).sum::<u64>()
+            * frequencies.of_block(block) as u64;
+        remaining[block] = own
+            + graph
+                .successors(block)
+                .iter()
+                .map(|&it| remaining[it])
+                .max()
+                .unwrap_or(0);
         rank[block] = index;
     }
     let (mut runs, mut weights) = (SecondaryMap::<Node, f32>::new(), SecondaryMap::new());
@@ -126,8 +187,20 @@ fn weights(function: &Ordinary) -> SecondaryMap<Node, [f32; 2]> {
     for &block in finished.iter().rev() {
         let depth = |it| frequencies.of_block(it);
         let share = match *graph.successors(block) {
-            [a, b] if depth(a).min(depth(block)) != depth(b).min(depth(block)) => if depth(a) > depth(b) { 0.875 } else { 0.125 },
-            [a, b] if remaining[a] != remaining[b] => if remaining[a] > remaining[b] { 0.75 } else { 0.25 },
+            [a, b] if depth(a).min(depth(block)) != depth(b).min(depth(block)) => {
+                if depth(a) > depth(b) {
+                    0.875
+                } else {
+                    0.125
+                }
+            }
+            [a, b] if remaining[a] != remaining[b] => {
+                if remaining[a] > remaining[b] {
+                    0.75
+                } else {
+                    0.25
+                }
+            }
             [_, _] => 0.5,
             _ => 1.0,
         };
@@ -146,7 +219,10 @@ impl Layout {
         let count = self.blocks.len();
         let mut order = Vec::from_iter(0..count);
         let (mut best, mut effort) = (self.price(&order).0, EFFORT + EFFORT_PER_BLOCK * count);
-        let edges = self.blocks.iter().enumerate().flat_map(|(from, it)| it.edges.iter().map(move |&(to, weight)| (from, to, weight)));
+        let edges =
+            self.blocks.iter().enumerate().flat_map(|(from, it)| {
+                it.edges.iter().map(move |&(to, weight)| (from, to, weight))
+            });
         let mut edges = Vec::from_iter(edges.filter(|it| it.0 != it.1));
         edges.sort_by(|a, b| b.2.total_cmp(&a.2));
         let mut is_improving = true;
@@ -170,16 +246,34 @@ impl Layout {
 
     /// Orders in which `to` follows `from`: one of them moves, alone or with the blocks that run into each other.
     fn joining(&self, order: &[usize], from: usize, to: usize) -> Vec<Vec<usize>> {
-        let [source, target] = [from, to].map(|block| order.iter().position(|&it| it == block).unwrap_or(0));
+        let [source, target] =
+            [from, to].map(|block| order.iter().position(|&it| it == block).unwrap_or(0));
         if target == source + 1 {
             return Vec::new();
         }
-        let falls = |at: usize| order.get(at + 1).is_some_and(|next| self.blocks[order[at]].edges.iter().any(|it| it.0 == *next));
-        let end = (target..).find(|&at| !falls(at) || at + 1 == source).unwrap_or(target) + 1;
-        let start = (1..=source).rev().find(|&at| !falls(at - 1) || at - 1 == target).unwrap_or(1);
-        let mut moves = vec![(target..end, source + 1), (target..target + 1, source + 1), (start..source + 1, target), (source..source + 1, target)];
+        let falls = |at: usize| {
+            order
+                .get(at + 1)
+                .is_some_and(|next| self.blocks[order[at]].edges.iter().any(|it| it.0 == *next))
+        };
+        let end = (target..)
+            .find(|&at| !falls(at) || at + 1 == source)
+            .unwrap_or(target)
+            + 1;
+        let start = (1..=source)
+            .rev()
+            .find(|&at| !falls(at - 1) || at - 1 == target)
+            .unwrap_or(1);
+        let mut moves = vec![
+            (target..end, source + 1),
+            (target..target + 1, source + 1),
+            (start..source + 1, target),
+            (source..source + 1, target),
+        ];
         moves.dedup();
-        let moved = moves.into_iter().filter(|(run, place)| run.start > 0 && !run.is_empty() && !(run.start..=run.end).contains(place));
+        let moved = moves.into_iter().filter(|(run, place)| {
+            run.start > 0 && !run.is_empty() && !(run.start..=run.end).contains(place)
+        });
         let rotated = moved.map(|(run, place)| {
             let mut order = order.to_vec();
             match place < run.start {
@@ -200,15 +294,27 @@ impl Layout {
                 self.starts[block] = address;
                 address += self.blocks[block].bytes + self.lengths[block];
             }
-            let (mut cost, mut stuck, mut has_grown) = (address as f32 * self.byte_cost, None, false);
+            let (mut cost, mut stuck, mut has_grown) =
+                (address as f32 * self.byte_cost, None, false);
             for (position, &block) in order.iter().enumerate() {
                 let ending = self.ending(block, order.get(position + 1).copied());
                 let (length, cycles) = ending.map_or((6, [3.0; 2]), |(transfers, cycles)| {
-                    let bytes = |it: Transfer| if matches!(it, Transfer::Jump { is_long: true, .. }) { 4 } else { 2 };
+                    let bytes = |it: Transfer| {
+                        if matches!(it, Transfer::Jump { is_long: true, .. }) {
+                            4
+                        } else {
+                            2
+                        }
+                    };
                     (transfers.into_iter().flatten().map(bytes).sum(), cycles)
                 });
                 stuck = stuck.or(ending.is_none().then_some(position));
-                cost += self.blocks[block].edges.iter().zip(cycles).map(|(edge, cycles)| edge.1 * cycles).sum::<f32>();
+                cost += self.blocks[block]
+                    .edges
+                    .iter()
+                    .zip(cycles)
+                    .map(|(edge, cycles)| edge.1 * cycles)
+                    .sum::<f32>();
                 has_grown |= length > self.lengths[block];
                 self.lengths[block] = self.lengths[block].max(length);
             }
@@ -219,35 +325,73 @@ impl Layout {
     }
 
     fn ending(&self, block: usize, next: Option<usize>) -> Option<Ending> {
-        let Block { bytes, condition, ref edges } = self.blocks[block];
+        let Block {
+            bytes,
+            condition,
+            ref edges,
+        } = self.blocks[block];
         // Whichever of the block's transfers it is.
         let reaches = |to: usize, reach: i64| {
             let distance = self.starts[to] - (self.starts[block] + bytes + 2);
             distance < reach && distance - (self.lengths[block] - 2).max(0) >= -reach
         };
-        let jump = |to| (Some(to) != next).then(|| Transfer::Jump { to, is_long: self.has_jmp && !reaches(to, JUMP_REACH) });
+        let jump = |to| {
+            (Some(to) != next).then(|| Transfer::Jump {
+                to,
+                is_long: self.has_jmp && !reaches(to, JUMP_REACH),
+            })
+        };
         let jump_cycles = |to| if Some(to) == next { 0.0 } else { 2.0 };
         let (Some(condition), &[(first, a), (second, b)]) = (condition, &edges[..]) else {
             let only = edges.first().map(|it| it.0);
-            return Some(([only.and_then(jump), None, None], [only.map_or(0.0, jump_cycles), 0.0]));
+            return Some((
+                [only.and_then(jump), None, None],
+                [only.map_or(0.0, jump_cycles), 0.0],
+            ));
         };
         // The edge that is singled out, and the other.
-        let choices = [(first, second, true), (second, first, false)].map(|(taken, other, is_first)| {
-            let (transfers, cycles) = match condition {
-                Condition::Set(flag) => {
-                    let branch = Transfer::Branch { flag, set: is_first, to: taken };
-                    reaches(taken, BRANCH_REACH).then_some(([Some(branch), jump(other), None], [1.0, jump_cycles(other)]))?
-                }
-                Condition::Holds(test) => {
-                    let skip = Transfer::Skip(if is_first { opposite(test)? } else { test });
-                    let over = jump(taken).unwrap_or(Transfer::Jump { to: taken, is_long: false });
-                    ([Some(skip), Some(over), jump(other)], [2.0, 1.0 + jump_cycles(other)])
-                }
-            };
-            Some((transfers, if is_first { cycles } else { [cycles[1], cycles[0]] }))
-        });
-        let cost = |(transfers, [x, y]): &Ending| 2.0 * self.byte_cost * transfers.iter().flatten().count() as f32 + a * x + b * y;
+        let choices =
+            [(first, second, true), (second, first, false)].map(|(taken, other, is_first)| {
+                let (transfers, cycles) = match condition {
+                    Condition::Set(flag) => {
+                        let branch = Transfer::Branch {
+                            flag,
+                            set: is_first,
+                            to: taken,
+                        };
+                        reaches(taken, BRANCH_REACH).then_some((
+                            [Some(branch), jump(other), None],
+                            [1.0, jump_cycles(other)],
+                        ))?
+                    }
+                    Condition::Holds(test) => {
+                        let skip = Transfer::Skip(if is_first { opposite(test)? } else { test });
+                        let over = jump(taken).unwrap_or(Transfer::Jump {
+                            to: taken,
+                            is_long: false,
+                        });
+                        (
+                            [Some(skip), Some(over), jump(other)],
+                            [2.0, 1.0 + jump_cycles(other)],
+                        )
+                    }
+                };
+                Some((
+                    transfers,
+                    if is_first {
+                        cycles
+                    } else {
+                        [cycles[1], cycles[0]]
+                    },
+                ))
+            });
+        let cost = |(transfers, [x, y]): &Ending| {
+            2.0 * self.byte_cost * transfers.iter().flatten().count() as f32 + a * x + b * y
+        };
         let length = |it: &Ending| it.0.iter().flatten().count();
-        choices.into_iter().flatten().min_by(|p, q| length(p).cmp(&length(q)).then(cost(p).total_cmp(&cost(q))))
+        choices
+            .into_iter()
+            .flatten()
+            .min_by(|p, q| length(p).cmp(&length(q)).then(cost(p).total_cmp(&cost(q))))
     }
 }

@@ -14,8 +14,8 @@ mod tails;
 mod threading;
 
 pub use frame::{Frame, Saving};
-pub use tails::RETURN;
 pub use layout::{Placed, Transfer};
+pub use tails::RETURN;
 
 use super::frequency::Frequencies;
 use super::{constants, copies, pointers, recolour, rewrite_blocks, simplify, words};
@@ -64,51 +64,55 @@ pub enum Part {
     Other(u32),
 }
 
-pub struct Phase {
-    pub name: &'static str,
-    pub description: &'static str,
-    run: fn(&mut Ordinary),
-}
-
-const fn phase(name: &'static str, description: &'static str, run: fn(&mut Ordinary)) -> Phase {
-    Phase { name, description, run }
-}
+type Phase = fn(&mut Ordinary);
 
 /// Each keeps the function right, in any order.
 #[rustfmt::skip]
-pub const PHASES: &[Phase] = &[
-    phase("split", "Work on the bytes of words", |it| {
+pub const PHASES: &[(&str, Phase)] = &[
+    // Work on the bytes of words.
+    ("split", |it| {
         rewrite_blocks(&mut it.code, words::split_arithmetic);
         rewrite_blocks(&mut it.code, words::merge_arithmetic);
     }),
-    phase("simplify", "Drop work on bytes that are dead or known", |it| {
+    // Drop work on bytes that are dead or known.
+    ("simplify", |it| {
         simplify::simplify(&mut it.code);
         control::tidy(&mut it.code);
     }),
-    phase("thread", "Jump past tests whose outcome is known", |it| threading::thread(&mut it.code)),
-    phase("copies", "Read the source in place of a copy", |it| rewrite_blocks(&mut it.code, copies::forward)),
-    phase("compare", "Shorten comparisons", |it| comparisons::shorten(&mut it.code)),
-    phase("bits", "Branch on a bit with a skip", |it| conditions::test_bits(&mut it.code)),
-    phase("skips", "Skip an instruction in place of branching round it", |it| conditions::skip_arms(&mut it.code)),
-    phase("recolour", "Move values to registers that need no copy or save", |it| {
+    // Jump past tests whose outcome is known.
+    ("thread", |it| threading::thread(&mut it.code)),
+    // Read the source in place of a copy.
+    ("copies", |it| rewrite_blocks(&mut it.code, copies::forward)),
+    // Shorten comparisons.
+    ("compare", |it| comparisons::shorten(&mut it.code)),
+    // Branch on a bit with a skip.
+    ("bits", |it| conditions::test_bits(&mut it.code)),
+    // Skip an instruction in place of branching round it.
+    ("skips", |it| conditions::skip_arms(&mut it.code)),
+    // Move values to registers that need no copy or save.
+    ("recolour", |it| {
         let frequencies = Frequencies::of(&it.code.graph);
         recolour::recolour(&mut it.code, &frequencies);
     }),
-    phase("step", "Step pointers as they are used", |it| rewrite_blocks(&mut it.code, pointers::use_post_increment)),
-    phase("hoist", "Load constants ahead of loops", |it| {
+    // Step pointers as they are used.
+    ("step", |it| rewrite_blocks(&mut it.code, pointers::use_post_increment)),
+    // Load constants ahead of loops.
+    ("hoist", |it| {
         let frequencies = Frequencies::of(&it.code.graph);
         constants::hoist(&mut it.code, &frequencies);
     }),
-    phase("bases", "Reach neighbouring variables through one pointer", bases::share),
-    phase("heads", "Do before a branch what both its arms start with", |it| tails::merge_heads(&mut it.code)),
-    phase("tails", "Share what blocks end with", tails::merge),
-    phase("consume", "Compare by subtracting from what is dead", |it| comparisons::consume(&mut it.code)),
+    // Reach neighbouring variables through one pointer.
+    ("bases", bases::share),
+    // Do before a branch what both its arms start with.
+    ("heads", |it| tails::merge_heads(&mut it.code)),
+    // Share what blocks end with.
+    ("tails", tails::merge),
+    // Compare by subtracting from what is dead.
+    ("consume", |it| comparisons::consume(&mut it.code)),
 ];
 
-const FOR_SPEED: &str =
-    "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,hoist,consume,skips";
-const FOR_SIZE: &str =
-    "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,consume,skips,bases,tails";
+const FOR_SPEED: &str = "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,hoist,consume,skips";
+const FOR_SIZE: &str = "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,consume,skips,bases,tails";
 
 impl Ordinary {
     /// The names of the usual phases, with commas.
@@ -119,8 +123,11 @@ impl Ordinary {
     /// Passes over names that are none of [`PHASES`].
     pub fn improve(&mut self, phases: &str) {
         control::tidy(&mut self.code);
-        for phase in phases.split(',').filter_map(|name| PHASES.iter().find(|it| it.name == name)) {
-            (phase.run)(self);
+        for phase in phases
+            .split(',')
+            .filter_map(|name| PHASES.iter().find(|it| it.0 == name))
+        {
+            (phase.1)(self);
         }
     }
 
@@ -130,7 +137,9 @@ impl Ordinary {
         rewrite_blocks(&mut self.code, |steps, _| words::join_moves(steps, machine));
         if machine.has_adiw {
             rewrite_blocks(&mut self.code, words::join_arithmetic);
-            rewrite_blocks(&mut self.code, |steps, live| comparisons::test_words(steps, live, machine));
+            rewrite_blocks(&mut self.code, |steps, live| {
+                comparisons::test_words(steps, live, machine)
+            });
         }
         control::tidy(&mut self.code);
         let pushed = frame.map_or(0, |frame| frame::add(&mut self, frame));

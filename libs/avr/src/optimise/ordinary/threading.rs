@@ -17,7 +17,11 @@ pub fn thread(function: &mut Function) {
     let (liveness, mut edges) = (Liveness::of(function), Edges::of(function));
     let is_test = |block: Node| {
         let steps = &function.blocks[block];
-        steps.len() <= LONGEST + 1 && condition(steps).is_some() && steps[..steps.len() - 1].iter().all(|it| it.action.is_pure())
+        steps.len() <= LONGEST + 1
+            && condition(steps).is_some()
+            && steps[..steps.len() - 1]
+                .iter()
+                .all(|it| it.action.is_pure())
     };
     let mut shortcuts = Vec::new();
     for (block, mut values) in Values::at_entries(function, &liveness) {
