@@ -36,6 +36,7 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-allow-tables",
         before_link::allow_tables,
     ),
+    (Stage::Start, "takt-avr-prepare", avr::optimiser::prepare),
     (Stage::Start, "takt-avr-vectors", avr::fixes::forbid_vectors),
     (Stage::Start, "takt-avr-fix", avr::fixed::spread),
     (Stage::OptimizerEarly, "takt-speculate", speculation::run),
@@ -126,6 +127,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
         Point::Selected,
         "takt-avr-library-names",
         avr::gcc::library::rename_calls,
+    ),
+    (
+        Point::Selected,
+        "takt-avr-clobbers",
+        avr::optimiser::clobbers::tell,
     ),
     (
         Point::Selected,

@@ -1,7 +1,8 @@
 //! The time and the registers of a routine whose paths are all equally long.
 
 use crate::{
-    BinaryOp, Core, Device, Flag, ImmediateOp, Instruction, Locations, Reg, Target, UnaryOp, decode,
+    BinaryOp, Core, Device, Effects, Flag, ImmediateOp, Instruction, Locations, Reg, Target,
+    UnaryOp, decode,
 };
 
 /// What is known of the registers and flags, which need only be enough for counters.
@@ -42,13 +43,20 @@ pub fn cycles(code: &[u8], device: Device) -> Option<u32> {
 }
 
 /// All that its instructions read or write.
-pub fn touched(mut code: &[u8]) -> Locations {
-    let mut touched = Locations::NONE;
-    while let Some(instruction) = decode(code, Core::Classic) {
-        touched |= instruction.effects().reads | instruction.effects().writes;
+pub fn touched(code: &[u8]) -> Locations {
+    effects(code).map(|it| it.reads | it.writes).collect()
+}
+
+pub fn written(code: &[u8]) -> Locations {
+    effects(code).map(|it| it.writes).collect()
+}
+
+fn effects(mut code: &[u8]) -> impl Iterator<Item = Effects> {
+    std::iter::from_fn(move || {
+        let instruction = decode(code, Core::Classic)?;
         code = &code[instruction.size() as usize..];
-    }
-    touched
+        Some(instruction.effects())
+    })
 }
 
 impl Known {

@@ -183,6 +183,8 @@ bool takt_scev_distance(Analyses *A, const SCEV *To, const SCEV *From, int64_t *
   return true;
 }
 
+bool takt_scev_is_linear(const SCEV *S) { return isa<SCEVAddExpr, SCEVCastExpr>(S); }
+
 bool takt_scev_is_product(const SCEV *S) { return isa<SCEVMulExpr>(S); }
 
 Type *takt_scev_type(const SCEV *S) { return S->getType(); }

@@ -35,6 +35,7 @@ unsafe extern "C" {
     fn takt_unroll_twice(analyses: Raw, header: LLVMBasicBlockRef) -> bool;
     fn takt_unroll_and_jam(analyses: Raw, header: LLVMBasicBlockRef, count: u32) -> bool;
     fn takt_scev_is_product(scev: Raw) -> bool;
+    fn takt_scev_is_linear(scev: Raw) -> bool;
     fn takt_peel(analyses: Raw, header: LLVMBasicBlockRef);
     fn takt_scev_pointer_base(analyses: Raw, scev: Raw, offset: &mut Raw) -> LLVMValueRef;
     fn takt_scev_range(analyses: Raw, scev: Raw, range: &mut Range) -> bool;
@@ -211,6 +212,11 @@ impl<'m> Scev<'_, 'm> {
 
     pub fn is_product(self) -> bool {
         unsafe { takt_scev_is_product(self.raw) }
+    }
+
+    /// A sum or a cast.
+    pub fn is_linear(self) -> bool {
+        unsafe { takt_scev_is_linear(self.raw) }
     }
 
     pub fn operands(self) -> Vec<Self> {

@@ -103,6 +103,8 @@ class CodeGenerationHead : public ModulePass, OptPassGate {
 
 public:
   static inline char ID;
+  /// A pass on loops does not say whose they are.
+  const Function *AtLoops = nullptr;
 
   explicit CodeGenerationHead(TargetMachine &Machine) : ModulePass(ID), Machine(Machine) {}
 
@@ -127,11 +129,28 @@ public:
 
   bool shouldRunPass(StringRef Pass, StringRef Description) const override {
     bool Allowed = true;
+    if (Pass == "Loop Strength Reduction" && AtLoops)
+      check(Rust.AllowsPass(text("loop-reduce"), AtLoops, &Allowed));
     StringRef Name = Description;
     if (Name.consume_front("function (") && Name.consume_back(")"))
       if (const Function *F = Current->getFunction(Name))
         check(Rust.AllowsPass(text(Pass), F, &Allowed));
     return Allowed && (!Outer->isEnabled() || Outer->shouldRunPass(Pass, Description));
+  }
+};
+
+struct BeforeLoops : FunctionPass {
+  static inline char ID;
+  CodeGenerationHead &Head;
+
+  explicit BeforeLoops(CodeGenerationHead &Head) : FunctionPass(ID), Head(Head) {}
+
+  StringRef getPassName() const override { return "Takt: before the passes on loops"; }
+  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+
+  bool runOnFunction(Function &F) override {
+    Head.AtLoops = &F;
+    return false;
   }
 };
 
@@ -162,7 +181,10 @@ void takt_install(Callbacks Given) {
   // Never destroyed: LLVM's list of these may go first.
   new RegisterTargetPassConfigCallback(
       [](TargetMachine &Machine, legacy::PassManagerBase &Passes, TargetPassConfig *Config) {
-        Passes.add(new CodeGenerationHead(Machine));
+        auto *Head = new CodeGenerationHead(Machine);
+        Passes.add(Head);
+        if (const PassInfo *Anchor = PassRegistry::getPassRegistry()->getPassInfo(StringRef("basic-aa")))
+          Config->insertPass(Anchor->getTypeInfo(), new BeforeLoops(*Head));
         check(Rust.PlaceMachinePasses(text(Machine.getTargetTriple().str()), Config));
       });
 }

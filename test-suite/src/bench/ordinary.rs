@@ -41,6 +41,10 @@ impl Built {
             });
         } // XXX
         let slowest = search::cached_slowest_input(&mut simulator, &elf, function, EFFORT)?;
+        std::fs::write(
+            elf.with_extension("in"),
+            Vec::from_iter(slowest.iter().map(crate::inputs::setting)).join("\n"),
+        )?; // XXX
         Ok(Built {
             simulator,
             elf,

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use takt_avr::code::{Action, Origin, Step};
 use takt_avr::ordinary::{Foreign, Ordinary, Part, Placed, RETURN, Symbolic, Transfer};
-use takt_avr::{Instruction, Locations};
+use takt_avr::{Cells, Instruction, Locations};
 use takt_flow::{Graph, Node};
 
 use super::frame::{Frame, resize_frame};
@@ -43,8 +43,21 @@ pub fn optimise<'f>(function: Function<'f>, machine: TargetMachine<'f>) -> Resul
     if frame.release(&mut ordinary.code) {
         ordinary.improve(&phases);
     }
+    let calls = ordinary
+        .code
+        .steps()
+        .filter(|it| matches!(it.action, Action::Opaque(_)));
+    let by_callees: Cells = calls.map(Step::writes).collect();
     let described = frame.describe(&host.registers);
     let (blocks, symbols, pushed) = ordinary.finish(described.as_ref());
+    // A jump to a callee no longer says what that changes.
+    let written = blocks
+        .iter()
+        .flat_map(|it| &it.steps)
+        .map(Step::writes)
+        .collect::<Cells>()
+        | by_callees;
+    optimiser::clobbers::record(function.ir(), written.registers());
     if described.is_some() {
         resize_frame(function, i64::from(pushed) - frame.counted_pushes());
     }

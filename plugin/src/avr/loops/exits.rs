@@ -1,8 +1,9 @@
-//! Ends a padded loop on a counter where input gives its count, as in `i < length`.
+//! Ends a loop on a counter.
 //!
 //! A counter that runs to zero needs no comparison, and often leaves the index with no other use.
 
 use super::{Frame, Nest, advance};
+use crate::bridge::analysis::Scev;
 use crate::bridge::ir::{Block, Builder, Opcode, Predicate, Value};
 use crate::machine::opaque;
 
@@ -13,6 +14,7 @@ pub struct CountedExit<'a, 'm> {
     back_edges: Value<'m>,
 }
 
+/// For a padded loop whose count is input, as in `i < length`.
 pub fn plan<'a, 'm>(
     nest: &'a Nest<'m>,
     frame: &'a Frame<'m>,
@@ -32,22 +34,62 @@ pub fn plan<'a, 'm>(
         return None;
     }
     let is_byte = count.range().is_some_and(|it| it.unsigned_max < 256);
-    let back_edges = count.expand(frame.entry.terminator())?;
-    let ty = block.function().module().int(if is_byte { 8 } else { 16 });
-    Some(CountedExit {
-        frame,
-        branch,
-        leaves_if_true: !nest.loops[frame.id].contains(nest.blocks.node(block.successors()[0])),
-        back_edges: frame.before().resize(back_edges, ty),
-    })
+    CountedExit::new(nest, frame, block, count, if is_byte { 8 } else { 16 })
 }
 
-impl CountedExit<'_, '_> {
-    pub fn build(self) {
+/// Whether computing it takes only a few instructions.
+fn is_cheap(count: Scev) -> bool {
+    let is_negation = || count.operands()[0].leaf().and_then(Value::as_signed) == Some(-1);
+    match count.leaf() {
+        Some(_) => true,
+        None if count.recurrence_header().is_some() => true,
+        None => {
+            (count.is_linear() || count.is_product() && is_negation())
+                && count.operands().into_iter().all(is_cheap)
+        }
+    }
+}
+
+impl<'a, 'm> CountedExit<'a, 'm> {
+    fn new(
+        nest: &Nest<'m>,
+        frame: &'a Frame<'m>,
+        block: Block<'m>,
+        count: Scev<'_, 'm>,
+        bits: u32,
+    ) -> Option<Self> {
+        let back_edges = count.expand(frame.entry.terminator())?;
+        Some(CountedExit {
+            frame,
+            branch: block.terminator(),
+            leaves_if_true: !nest.loops[frame.id].contains(nest.blocks.node(block.successors()[0])),
+            back_edges: frame
+                .before()
+                .resize(back_edges, block.function().module().int(bits)),
+        })
+    }
+
+    pub fn cheaply(
+        nest: &Nest<'m>,
+        frame: &'a Frame<'m>,
+        block: Block<'m>,
+        count: Scev<'_, 'm>,
+        bits: u32,
+    ) -> Option<Self> {
+        is_cheap(count).then(|| Self::new(nest, frame, block, count, bits))?
+    }
+
+    /// It `hides` from LLVM's strength reduction if that is yet to run.
+    pub fn build(self, hides: bool) {
         let builder = Builder::before(self.branch);
         let runs = advance(&self.frame.before(), self.back_edges, 1);
         self.frame.carry(runs, |counter| {
-            let left = advance(&builder, opaque::barrier(&builder, counter), -1);
+            let counter = if hides {
+                opaque::barrier(&builder, counter)
+            } else {
+                counter
+            };
+            let left = advance(&builder, counter, -1);
             let test = if self.leaves_if_true {
                 Predicate::Eq
             } else {

@@ -9,6 +9,7 @@
 mod exhaustion;
 mod exits;
 mod numbers;
+pub mod ordinary;
 mod pointers;
 mod results;
 
@@ -17,6 +18,7 @@ use takt_flow::{LoopId, Loops};
 
 use super::bytes::advance;
 use super::selection::remove_unused;
+use super::sink::Redirection;
 use crate::bridge::analysis::{Analyses, Scev};
 use crate::bridge::ir::{Block, Builder, Function, Opcode, Value};
 use crate::machine::logic::Literal;
@@ -38,7 +40,11 @@ pub fn improve(function: Function) {
         frames,
     };
     let instructions = function.instructions();
-    let streams = pointers::plan(&nest, &instructions);
+    let addresses = instructions.iter().filter_map(|&user| {
+        let chosen = || Some(Redirection::of(user)?.operand);
+        Some((user, user.address_operand().or_else(chosen)?))
+    });
+    let streams = pointers::plan(&nest, addresses);
     let numbers: Vec<_> = instructions
         .iter()
         .filter_map(|&it| numbers::plan(&nest, it))
@@ -62,9 +68,9 @@ pub fn improve(function: Function) {
     barriers
         .into_iter()
         .for_each(|(user, barrier)| user.set_operand(0, barrier));
-    streams.into_iter().for_each(pointers::Stream::build);
+    streams.into_iter().for_each(|it| it.build(true));
     numbers.into_iter().for_each(numbers::Number::build);
-    exits.into_iter().for_each(exits::CountedExit::build);
+    exits.into_iter().for_each(|it| it.build(true));
 
     let headers = Vec::from_iter(padded.iter().map(|it| it.header));
     drop(nest);

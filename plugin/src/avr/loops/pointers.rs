@@ -38,15 +38,14 @@ pub struct Stream<'a, 'm> {
     parked_by: Option<Redirection<'m>>,
 }
 
-pub fn plan<'a, 'm>(nest: &'a Nest<'m>, instructions: &[Value<'m>]) -> Vec<Stream<'a, 'm>> {
+/// Each address is given as a user and the index of an operand.
+pub fn plan<'a, 'm>(
+    nest: &'a Nest<'m>,
+    addresses: impl Iterator<Item = (Value<'m>, usize)>,
+) -> Vec<Stream<'a, 'm>> {
     let mut groups = IndexMap::<LoopId, Vec<(Recurrence, Vec<Use>)>>::new();
-    for &user in instructions {
-        let operand = user
-            .address_operand()
-            .or_else(|| Some(Redirection::of(user)?.operand));
-        let Some((operand, found)) =
-            operand.and_then(|at| Some((at, nest.recurrence(user.operand(at), user)?)))
-        else {
+    for (user, operand) in addresses {
+        let Some(found) = nest.recurrence(user.operand(operand), user) else {
             continue;
         };
         let known = groups.entry(found.frame.id).or_default();
@@ -103,7 +102,8 @@ impl<'a, 'm> Stream<'a, 'm> {
     }
 
     /// A pointer steps down before its accesses and up after them, as the addressing modes do.
-    pub fn build(self) {
+    /// It `hides` from LLVM's strength reduction if that is yet to run.
+    pub fn build(self, hides: bool) {
         let Stream {
             frame,
             first,
@@ -130,7 +130,8 @@ impl<'a, 'm> Stream<'a, 'm> {
                     guard.choose(&builder, pointer, advance(&builder, sink, -early))
                 }
                 // LLVM would choose pointers of its own, at offsets that `ldd` cannot take.
-                None => opaque::barrier(&builder, pointer),
+                None if hides => opaque::barrier(&builder, pointer),
+                None => pointer,
             };
             let pointer = advance(&builder, pointer, early);
             for it in uses {

@@ -4,26 +4,49 @@
 //! of code generation, and those of [`takt_avr::ordinary`] on the finished machine code. Each keeps the function
 //! right in any order, so a recipe may choose them.
 
+mod arithmetic;
+mod branches;
+pub mod clobbers;
+mod narrow;
+
 use takt_avr::ordinary::{self, Ordinary};
 
 use super::gcc::prologues::is_naked;
+use super::{loops, selection};
 use crate::bridge::ir::{Function, Module, Opcode, Value};
 use crate::bridge::passes::Context;
 use crate::error::Error;
 use crate::target::{Target, is_avr};
 use crate::{machine, options, timed};
 
+const PREPARED: &str = "takt-prepared";
 const OPTIMISED: &str = "takt-optimised";
 
-type Phase = for<'m> fn(Function<'m>, &Target<'m>);
+type Phase = for<'m> fn(Function<'m>, &Target<'m>, arithmetic::Library);
 
-const PHASES: &[(&str, Phase)] = &[];
+const PHASES: &[(&str, Phase)] = &[
+    ("step", |function, _, _| {
+        if loops::ordinary::simplify(function) {
+            loops::ordinary::step(function)
+        }
+    }),
+    ("count", |function, _, _| {
+        loops::ordinary::count_down(function)
+    }),
+    ("narrow", |function, _, _| narrow::narrow(function)),
+    ("divide", arithmetic::divide),
+    ("multiply", |function, target, _| {
+        arithmetic::multiply(function, target)
+    }),
+    ("shift", |function, _, _| selection::shift_in_line(function)),
+    ("branch", |function, _, _| branches::restore(function)),
+];
 
-const FOR_SPEED: &str = "";
-const FOR_SIZE: &str = "";
+const FOR_SPEED: &str = "step,count,narrow,divide,multiply,shift,branch";
+const FOR_SIZE: &str = "step,count,narrow,divide,multiply,shift,branch";
 
 /// The optional passes of LLVM's back end that do more harm than good here.
-const BARRED: &str = "";
+const BARRED: &str = "loop-reduce";
 
 /// One of the two lists of phases that a function goes through.
 #[derive(Clone, Copy)]
@@ -76,6 +99,30 @@ pub fn applies_to(module: Module) -> bool {
     is_avr(&module.triple()) && options::optimises()
 }
 
+/// Runs ahead of LLVM's pipeline.
+pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> {
+    if applies_to(module) {
+        for function in module
+            .functions()
+            .into_iter()
+            .filter(|it| it.is_defined_here() && !it.has_attribute("optnone"))
+        {
+            function.set_string_attribute(PREPARED, "");
+            for it in std::env::var("ATTR")
+                .unwrap_or_default()
+                .split(',')
+                .filter(|it| !it.is_empty())
+            {
+                match it.split_once('=') {
+                    Some((k, v)) => function.set_string_attribute(k, v),
+                    None => function.add_attribute(it),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>> {
     let Some(machine) = context
         .machine
@@ -83,16 +130,26 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
     else {
         return Ok(());
     };
+    let library = arithmetic::Library::of(module);
     for function in module.functions().into_iter().filter(|&it| is_open(it)) {
         let target = Target::of(function, machine)?;
         function.set_string_attribute(OPTIMISED, "");
-        for name in Sequence::Ir.of(function).split(',') {
-            PHASES
-                .iter()
-                .filter(|it| it.0 == name)
-                .for_each(|(_, run)| run(function, &target));
+        let names = Sequence::Ir.of(function);
+        for (_, run) in names
+            .split(',')
+            .filter_map(|name| PHASES.iter().find(|it| it.0 == name))
+        {
+            run(function, &target, library);
+            selection::remove_unused(function);
         }
+        if std::env::var("DUMP").is_ok_and(|it| it == function.name()) {
+            eprintln!("{}", function.value());
+        } // XXX
+        if let Err(e) = function.verify() {
+            panic!("{e}");
+        } // XXX
     }
+    clobbers::order_callees_first(module);
     Ok(())
 }
 
@@ -124,7 +181,7 @@ pub fn is_optimised(function: Function) -> bool {
 }
 
 pub fn allows_pass(pass: &str, function: Function) -> bool {
-    !is_optimised(function)
+    function.string_attribute(PREPARED).is_none()
         || !std::env::var("BAR")
             .unwrap_or(BARRED.into())
             .split(',')

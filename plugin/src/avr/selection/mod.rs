@@ -56,9 +56,21 @@ fn select_products<'m>(function: Function<'m>, target: &Target<'m>) {
     });
     remove_unused(function);
     if target.has("mul") {
-        expand_each(function, products::expand);
+        expand_each(function, |it| products::expand(it, |_| true));
     }
     remove_unused(function);
+}
+
+/// For code under no promise, on a device with a multiplier.
+pub fn multiply_in_line<'m>(function: Function<'m>, chosen: &[Value<'m>]) {
+    let chosen: HashSet<_> = chosen.iter().copied().collect();
+    expand_each(function, |it| {
+        products::expand(it, |product| chosen.contains(&product))
+    });
+}
+
+pub fn shift_in_line(function: Function) {
+    expand_each(function, shifts::expand_constant);
 }
 
 /// Users come first, while it can still be seen which bits of their operands are known.

@@ -160,7 +160,10 @@ impl<'m> Term<'m> {
 }
 
 /// What replaces a multiplication, or an addition of a product that nothing else needs.
-pub fn expand(instruction: Value<'_>) -> Option<Value<'_>> {
+pub fn expand<'m>(
+    instruction: Value<'m>,
+    is_chosen: impl Fn(Value<'m>) -> bool,
+) -> Option<Value<'m>> {
     let is_absorbed = |&index: &usize| {
         let product = instruction.operand(index);
         product.is(Opcode::Mul)
@@ -178,6 +181,7 @@ pub fn expand(instruction: Value<'_>) -> Option<Value<'_>> {
         }
         _ => return None,
     };
+    is_chosen(multiplication).then_some(())?;
     // LLVM makes a shift of a power of two.
     let (a, b) = (multiplication.operand(0), multiplication.operand(1));
     if b.as_unsigned().is_some_and(u128::is_power_of_two) || addend.is_some_and(Value::is_constant)

@@ -47,6 +47,13 @@ impl<'m> Function<'m> {
         self.has_body() && linkage != llvm_sys::LLVMLinkage::LLVMAvailableExternallyLinkage
     }
 
+    /// Whether the linker takes this very code, and no other file's copy.
+    pub fn is_exact(self) -> bool {
+        let linkage = unsafe { LLVMGetLinkage(self.raw()) };
+        self.has_body()
+            && (self.is_internal() || linkage == llvm_sys::LLVMLinkage::LLVMExternalLinkage)
+    }
+
     pub fn is_internal(self) -> bool {
         super::module::is_internal(self.value())
     }

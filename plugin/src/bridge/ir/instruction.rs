@@ -37,6 +37,10 @@ impl<'m> Value<'m> {
         self.next().map_or_else(firsts, |next| vec![next])
     }
 
+    pub fn previous(self) -> Option<Self> {
+        unsafe { Self::wrap_nullable(LLVMGetPreviousInstruction(self.instruction())) }
+    }
+
     pub fn location(self) -> Option<Location<'m>> {
         self.is_instruction()
             .then(|| unsafe { Location::wrap_nullable(LLVMInstructionGetDebugLoc(self.raw())) })?

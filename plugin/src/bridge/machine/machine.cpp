@@ -162,6 +162,8 @@ void takt_mf_preserve_at_call(MachineFunction *F, MachineInstr *Call, const uint
   const TargetRegisterInfo &Registers = *F->getSubtarget().getRegisterInfo();
   uint32_t *Mask = F->allocateRegMask();
   std::fill_n(Mask, MachineOperand::getRegMaskSize(Registers.getNumRegs()), ~0u);
+  // Passes walk the bits that are set, and the first is no register.
+  Mask[0] &= ~1u;
   for (uint32_t R : ArrayRef(Clobbered, Count))
     for (MCRegAliasIterator Alias(R, &Registers, true); Alias.isValid(); ++Alias)
       Mask[(*Alias).id() / 32] &= ~(1u << (*Alias).id() % 32);

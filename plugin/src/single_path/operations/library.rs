@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use takt_avr::Reg;
+use takt_avr::{Locations, Reg};
 
 use super::hardware::Hardware;
 use crate::avr::fixed;
-use crate::bridge::ir::{Builder, Function, Linkage, Module};
+use crate::bridge::ir::{Builder, Function, Linkage, Module, Type};
 use crate::error::Error;
 use crate::machine::Means;
 use crate::target::Target;
@@ -63,6 +63,28 @@ pub fn routine_cycles(symbol: &str, target: &Target) -> Option<u32> {
     let name = symbol.strip_prefix(PREFIX)?;
     let (_, code) = in_assembly(name, target)?;
     takt_avr::routine::cycles(code, target.padded_device()?)
+}
+
+/// The registers that the routine with this symbol may change, if it is one in assembly.
+pub fn routine_registers(symbol: &str, target: &Target) -> Option<Locations> {
+    let (_, code) = in_assembly(symbol.strip_prefix(PREFIX)?, target)?;
+    Some(takt_avr::routine::written(code))
+}
+
+/// Defines a routine for `caller`, if there is one in assembly that suits it.
+pub fn assembly_routine<'m>(
+    name: &str,
+    ty: Type<'m>,
+    caller: Function<'m>,
+    target: &Target<'m>,
+) -> Option<Function<'m>> {
+    let (text, _) = in_assembly(name, target)?;
+    let routine = caller.module().declare(&format!("{PREFIX}{name}"), ty);
+    if !routine.has_body() {
+        define_in_assembly(routine, text);
+        adopt(routine, caller);
+    }
+    Some(routine)
 }
 
 /// Gives a body to each of `routines`, which `caller` declared. Returns the new portable ones.

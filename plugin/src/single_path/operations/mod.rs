@@ -27,7 +27,7 @@ mod multiply;
 mod strings;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::bridge::ir::{Block, Builder, Function, Opcode, TypeKind, Value};
 use crate::error::Error;
@@ -37,7 +37,7 @@ pub use costs::RoutineCosts;
 use hardware::Hardware;
 pub use int::{Int, Signedness};
 pub use intrinsics::{by_formula, checked};
-pub use library::routine_cycles;
+pub use library::{assembly_routine, routine_cycles, routine_registers};
 
 /// Replaces memory intrinsics, and calls to the C library functions that Takt knows, by plain IR.
 pub fn expand_memory<'m>(function: Function<'m>, target: &Target<'m>) {
@@ -107,6 +107,24 @@ pub fn lower_integers<'m>(
     lower_chosen(function, target, function.blocks(), is_integer, |_, _| {
         Ok(())
     })
+}
+
+/// Rewrites these products and quotients with constants, which must need no routine.
+pub fn lower_in_line<'m>(function: Function<'m>, target: &Target<'m>, chosen: Vec<Value<'m>>) {
+    if chosen.is_empty() {
+        return;
+    }
+    // A new instruction may get the address of one that is gone.
+    let left = RefCell::new(HashSet::<Value>::from_iter(chosen));
+    let is_chosen = |it| left.borrow_mut().remove(&it);
+    let routines = lower_chosen(
+        function,
+        target,
+        function.blocks(),
+        is_chosen,
+        |_, _| Ok(()),
+    );
+    assert!(routines.is_ok_and(|it| it.is_empty()));
 }
 
 fn lower_chosen<'m>(

@@ -188,11 +188,7 @@ fn weights(function: &Ordinary) -> SecondaryMap<Node, [f32; 2]> {
         let depth = |it| frequencies.of_block(it);
         let share = match *graph.successors(block) {
             [a, b] if depth(a).min(depth(block)) != depth(b).min(depth(block)) => {
-                if depth(a) > depth(b) {
-                    0.875
-                } else {
-                    0.125
-                }
+                if depth(a) > depth(b) { 0.875 } else { 0.125 }
             }
             [a, b] if remaining[a] != remaining[b] => {
                 if remaining[a] > remaining[b] {
