@@ -129,7 +129,7 @@ public:
 
   bool shouldRunPass(StringRef Pass, StringRef Description) const override {
     bool Allowed = true;
-    if (Pass == "Loop Strength Reduction" && AtLoops)
+    if ((Pass == "Loop Strength Reduction" || Pass == "Loop Terminator Folding") && AtLoops)
       check(Rust.AllowsPass(text("loop-reduce"), AtLoops, &Allowed));
     StringRef Name = Description;
     if (Name.consume_front("function (") && Name.consume_back(")"))
@@ -210,8 +210,11 @@ void takt_register_passes(PassBuilder &Builder) {
       if (Allowed && *Start.BeforeLink)
         check(Rust.AllowsBeforeLink(text(Pass), &Allowed));
       // The table of names is built on first use, which code without a recipe is spared.
-      if (const Function *F = functionOf(Unit); Allowed && F && F->hasFnAttribute("takt-skip"))
+      const Function *F = Allowed ? functionOf(Unit) : nullptr;
+      if (F && F->hasFnAttribute("takt-skip"))
         check(Rust.AllowsPass(text(Hooks->getPassNameForClassName(Pass)), F, &Allowed));
+      else if (F && Pass == "JumpThreadingPass")
+        check(Rust.AllowsPass(text("jump-threading"), F, &Allowed));
       return Allowed;
     });
   Builder.registerOptimizerEarlyEPCallback(

@@ -68,6 +68,11 @@ impl Values {
     /// The values at the start of each block that can be reached. Nothing is claimed of a dead
     /// cell, so they stay true through any rewriting that keeps the live ones.
     pub fn at_entries(function: &Function, liveness: &Liveness) -> Vec<(Node, Values)> {
+        Self::of_cells(function, |block| liveness.at_entry(block))
+    }
+
+    /// The same, for any choice of cells at each block.
+    pub fn of_cells(function: &Function, wanted: impl Fn(Node) -> Cells) -> Vec<(Node, Values)> {
         let mut start = unknown();
         start[Cell::from(function.machine.zero).index()] = Value::ZERO;
         let mut entries: SecondaryMap<Node, Option<Box<Contents>>> = SecondaryMap::new();
@@ -87,7 +92,7 @@ impl Values {
                 let met = meet(
                     known.unwrap_or(&values.contents),
                     &values.contents,
-                    liveness.at_entry(next),
+                    wanted(next),
                 );
                 if known != Some(&met) {
                     entries[next] = Some(Box::new(met));

@@ -40,7 +40,7 @@ pub fn simplify(function: &mut Function) {
 }
 
 /// The length of the chain of `cp` and `cpc` that `steps` starts with.
-fn comparison_length(steps: &[Step]) -> usize {
+pub fn comparison_length(steps: &[Step]) -> usize {
     let op = |step: &Step| match step.action.instruction().filter(|_| step.skip.is_none())? {
         Instruction::Binary { op, .. } => Some(op),
         Instruction::Immediate { op, .. } => Some(op.with_register()),

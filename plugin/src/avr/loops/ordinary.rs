@@ -1,9 +1,9 @@
 //! Strength reduction for code that is under no promise, in the place of LLVM's.
 
 use super::exits::CountedExit;
-use super::{Frame, Nest, find, pointers, remove_unused};
+use super::{Frame, Nest, advance, find, pointers, remove_unused};
 use crate::bridge::analysis::{Analyses, Scev};
-use crate::bridge::ir::{Block, Function, Opcode, Value};
+use crate::bridge::ir::{Block, Builder, Function, Opcode, Predicate, Value};
 
 fn nest(function: Function<'_>) -> Option<Nest<'_>> {
     let (blocks, loops, frames) = find(function)?;
@@ -24,8 +24,41 @@ pub fn simplify(function: Function) -> bool {
     has_loops
 }
 
+/// ScalarEvolution may settle for less about an address before it has found that a byte index never wraps.
+fn widen_indices(function: Function) {
+    let Some(nest) = nest(function) else {
+        return;
+    };
+    let is_index =
+        |it: &Value| it.is(Opcode::ZExt) && it.users().iter().all(|user| user.is(Opcode::Gep));
+    let plans = function
+        .instructions()
+        .into_iter()
+        .filter(is_index)
+        .filter_map(|index| {
+            let narrow = nest
+                .recurrence(index.operand(0), index)
+                .filter(|it| it.whole.ty().bits() == Some(8))?;
+            nest.recurrence(index, index).is_none().then_some(())?;
+            let range = narrow.whole.range()?;
+            let never_wraps =
+                range.unsigned_max - range.unsigned_min + narrow.step.unsigned_abs() < 256;
+            Some((
+                index,
+                never_wraps.then(|| narrow.first())??,
+                narrow.frame,
+                narrow.step,
+            ))
+        });
+    for (index, first, frame, step) in Vec::from_iter(plans) {
+        let first = frame.before().resize(first, index.ty());
+        index.replace_uses_with(frame.carry(first, |it| advance(&frame.late(), it, step)));
+    }
+}
+
 /// Addresses and products that grow evenly become variables of their loop.
 pub fn step<'m>(function: Function<'m>) {
+    widen_indices(function);
     let Some(nest) = nest(function) else {
         return;
     };
@@ -89,6 +122,62 @@ pub fn count_down(function: Function) {
     Vec::from_iter(exits)
         .into_iter()
         .for_each(|it| it.build(false));
+    for frame in nest.frames.values() {
+        frame
+            .latches
+            .iter()
+            .for_each(|&latch| _ = test_after_step(&nest, frame, latch));
+    }
+}
+
+/// Tests the next value of a variable, so that the old one need not be kept.
+fn test_after_step<'m>(nest: &Nest<'m>, frame: &Frame<'m>, latch: Block<'m>) -> Option<()> {
+    let branch = Some(latch.terminator()).filter(|it| it.is(Opcode::Br))?;
+    let test = branch.condition().filter(|it| it.users().len() == 1)?;
+    let (predicate, old, limit) = (test.predicate()?, test.operand(0), test.operand(1));
+    let (_, next) = frame
+        .variable(old)
+        .filter(|it| it.1.is(Opcode::Add) && it.1.operand(0) == old)?;
+    let (step, number, bits) = (
+        next.operand(1).as_signed()?,
+        limit.as_signed()?,
+        old.ty().bits()?,
+    );
+    let range = nest.analyses.scev(old)?.range()?;
+    let stays_within = |values: [i128; 3], least: i128| {
+        values
+            .iter()
+            .all(|it| (least..least + (1 << bits)).contains(&(it + step)))
+    };
+    let is_kept = match predicate {
+        Predicate::Eq | Predicate::Ne => true,
+        Predicate::Slt | Predicate::Sgt => stays_within(
+            [range.signed_min.into(), range.signed_max.into(), number],
+            -1 << (bits - 1),
+        ),
+        Predicate::Ult | Predicate::Ugt => stays_within(
+            [
+                range.unsigned_min.into(),
+                range.unsigned_max.into(),
+                limit.as_unsigned()? as i128,
+            ],
+            0,
+        ),
+        _ => false,
+    };
+    is_kept.then(|| {
+        // It is now read where it may have been poison.
+        next.drop_assumptions();
+        let builder = Builder::before(branch);
+        branch.set_operand(
+            0,
+            builder.compare(
+                predicate,
+                next,
+                builder.binary(Opcode::Add, limit, next.operand(1)),
+            ),
+        );
+    })
 }
 
 fn plan_exit<'a, 'm>(

@@ -12,6 +12,14 @@ use crate::single_path::cfg::copy_incoming;
 /// How many instructions may lie between two selects that share a branch.
 const REACH: usize = 64;
 
+/// Only the conditions, which shows the exits of loops.
+pub fn split_conditions(function: Function) {
+    let mut pending = function.blocks();
+    while let Some(block) = pending.pop() {
+        pending.extend(split_condition(block).into_iter().flatten());
+    }
+}
+
 pub fn restore(function: Function) {
     function.instructions().into_iter().for_each(expose);
     function.instructions().into_iter().for_each(absorb);

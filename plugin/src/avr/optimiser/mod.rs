@@ -7,12 +7,16 @@
 mod arithmetic;
 mod branches;
 pub mod clobbers;
+mod floats;
 mod narrow;
+mod tables;
+
+use std::collections::HashSet;
 
 use takt_avr::ordinary::{self, Ordinary};
 
 use super::gcc::prologues::is_naked;
-use super::{loops, selection};
+use super::{loops, reserve, selection};
 use crate::bridge::ir::{Function, Module, Opcode, Value};
 use crate::bridge::passes::Context;
 use crate::error::Error;
@@ -20,11 +24,15 @@ use crate::target::{Target, is_avr};
 use crate::{machine, options, timed};
 
 const PREPARED: &str = "takt-prepared";
+const TABLES: &str = "tables";
 const OPTIMISED: &str = "takt-optimised";
 
 type Phase = for<'m> fn(Function<'m>, &Target<'m>, arithmetic::Library);
 
 const PHASES: &[(&str, Phase)] = &[
+    ("split", |function, _, _| {
+        branches::split_conditions(function)
+    }),
     ("step", |function, _, _| {
         if loops::ordinary::simplify(function) {
             loops::ordinary::step(function)
@@ -40,13 +48,18 @@ const PHASES: &[(&str, Phase)] = &[
     }),
     ("shift", |function, _, _| selection::shift_in_line(function)),
     ("branch", |function, _, _| branches::restore(function)),
+    ("thread", |function, target, _| {
+        if has_rotated_loop(function) {
+            target.machine.run_passes(function, "jump-threading")
+        }
+    }),
+    ("floats", |function, _, _| floats::call_in_order(function)),
+    // It acts once all functions are through.
+    (TABLES, |_, _, _| {}),
 ];
 
-const FOR_SPEED: &str = "step,count,narrow,divide,multiply,shift,branch";
-const FOR_SIZE: &str = "step,count,narrow,divide,multiply,shift,branch";
-
-/// The optional passes of LLVM's back end that do more harm than good here.
-const BARRED: &str = "loop-reduce";
+const FOR_SPEED: &str = "split,step,count,narrow,divide,multiply,shift,thread,branch,floats,tables";
+const FOR_SIZE: &str = "split,step,count,narrow,divide,multiply,shift,thread,branch,floats,tables";
 
 /// One of the two lists of phases that a function goes through.
 #[derive(Clone, Copy)]
@@ -108,6 +121,11 @@ pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> 
             .filter(|it| it.is_defined_here() && !it.has_attribute("optnone"))
         {
             function.set_string_attribute(PREPARED, "");
+            // It keeps LLVM from making selects and logic of branches, and does nothing else.
+            function.add_attribute("optforfuzzing");
+            if is_for_size(function) {
+                function.set_string_attribute("function-inline-threshold", "0");
+            }
             for it in std::env::var("ATTR")
                 .unwrap_or_default()
                 .split(',')
@@ -149,6 +167,13 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
             panic!("{e}");
         } // XXX
     }
+    // Beyond 64 KB, a boot loader's own tables would be out of reach.
+    let has = |function, feature| machine.has_feature(function, feature);
+    tables::move_to_flash(module, |it| {
+        let is_wanted =
+            is_optimised(it) && Sequence::Ir.of(it).split(',').any(|name| name == TABLES);
+        is_wanted && has(it, "lpmx") && !has(it, "elpm") && reserve::reserved(it).is_empty()
+    });
     clobbers::order_callees_first(module);
     Ok(())
 }
@@ -181,9 +206,23 @@ pub fn is_optimised(function: Function) -> bool {
 }
 
 pub fn allows_pass(pass: &str, function: Function) -> bool {
-    function.string_attribute(PREPARED).is_none()
-        || !std::env::var("BAR")
-            .unwrap_or(BARRED.into())
-            .split(',')
-            .any(|it| it == pass)
+    if std::env::var("BAR").is_ok_and(|it| it.split(',').any(|it| it == pass)) {
+        return false;
+    } // XXX
+    match pass {
+        "loop-reduce" => !is_optimised(function),
+        // It would copy the end of a loop into the arms before it, and so make two loops of one.
+        "jump-threading" => {
+            function.string_attribute(PREPARED).is_none() || !has_rotated_loop(function)
+        }
+        _ => true,
+    }
+}
+
+fn has_rotated_loop(function: Function) -> bool {
+    let mut seen = HashSet::new();
+    function.blocks().into_iter().any(|block| {
+        seen.insert(block);
+        matches!(block.successors()[..], [a, b] if seen.contains(&a) || seen.contains(&b))
+    })
 }

@@ -1,7 +1,7 @@
 //! Computes each integer in no more bytes than its range needs.
 //!
 //! C widens to `int`, and LLVM widens counters to the size of a pointer. To cut a number short costs nothing, and to
-//! extend it with zeros little. To extend its sign is dear, so a signed number is narrowed only if it is never needed wide.
+//! extend it with zeros little. To extend its sign is dear, so a signed number is narrowed only if its loop never needs it wide.
 
 use std::collections::HashMap;
 
@@ -37,7 +37,7 @@ pub fn narrow<'m>(function: Function<'m>) {
         .iter()
         .filter_map(|&it| Some((it, plan(it, &analyses)?)))
         .collect();
-    drop(analyses);
+    let depth = |block| analyses.headers_around(block).count();
 
     let mut pending = instructions.clone();
     while let Some(value) = pending.pop() {
@@ -51,17 +51,19 @@ pub fn narrow<'m>(function: Function<'m>) {
             true => user.ty().bits(),
             false => plans.get(user).map(|it| it.bits),
         };
-        if value
-            .users()
-            .iter()
-            .any(|it| read_bits(it).is_none_or(|bits| bits > fit.bits))
-        {
+        let is_needed_wide = |user: &Value<'m>| {
+            read_bits(user).is_none_or(|bits| bits > fit.bits)
+                && depth(user.block()) >= depth(value.block())
+        };
+        if value.users().iter().any(is_needed_wide) {
             plans.remove(&value);
             pending.extend(value.operands());
         }
     }
 
-    let mut phis = Vec::new();
+    drop(analyses);
+
+    let (mut phis, mut extensions) = (Vec::new(), Vec::new());
     for old in instructions {
         let Some(&fit) = plans.get(&old) else {
             continue;
@@ -95,7 +97,7 @@ pub fn narrow<'m>(function: Function<'m>) {
         } else {
             builder
         };
-        old.replace_uses_with(builder.cast(
+        let extension = builder.cast(
             if fit.signed {
                 Opcode::SExt
             } else {
@@ -103,7 +105,9 @@ pub fn narrow<'m>(function: Function<'m>) {
             },
             new,
             old.ty(),
-        ));
+        );
+        old.replace_uses_with(extension);
+        extensions.extend(extension.is_instruction().then_some(extension));
     }
     for (old, new) in phis {
         let mut cut = HashMap::new();
@@ -119,6 +123,27 @@ pub fn narrow<'m>(function: Function<'m>) {
     {
         if let Some(direct) = past_extension(cut, cut.ty()) {
             cut.replace_uses_with(direct);
+        }
+    }
+    extensions.into_iter().for_each(extend_at_uses);
+}
+
+/// So that only the narrow number lives between blocks.
+fn extend_at_uses(extension: Value) {
+    let mut copies = HashMap::from([(extension.block(), extension)]);
+    for user in extension.users() {
+        for at in (0..user.operand_count()).filter(|&at| user.operand(at) == extension) {
+            let block = if user.is(Opcode::Phi) {
+                user.incoming()[at].1
+            } else {
+                user.block()
+            };
+            user.set_operand(
+                at,
+                *copies
+                    .entry(block)
+                    .or_insert_with(|| Builder::before(block.start()).copy(extension)),
+            );
         }
     }
 }

@@ -247,6 +247,29 @@ impl<'m> Global<'m> {
         unsafe { Value::wrap_nullable(ffi::takt_constant_at(self.0, ty.raw(), offset)) }
     }
 
+    /// An internal constant that takes this one's name.
+    pub fn copy_to_address_space(self, space: u32) -> Self {
+        let (name, initial) = (
+            self.value().name(),
+            self.initializer().expect("it is defined"),
+        );
+        self.value().set_name("");
+        unsafe {
+            let module = LLVMGetGlobalParent(self.0);
+            let copy = LLVMAddGlobalInAddressSpace(
+                module,
+                initial.ty().raw(),
+                c_string(&name).as_ptr(),
+                space,
+            );
+            LLVMSetInitializer(copy, initial.raw());
+            LLVMSetGlobalConstant(copy, 1);
+            LLVMSetAlignment(copy, LLVMGetAlignment(self.0));
+            Linkage::Internal.apply(Value::wrap(copy));
+            Global::wrap(copy)
+        }
+    }
+
     pub fn erase(self) {
         assert!(self.value().users().is_empty());
         unsafe { LLVMDeleteGlobal(self.0) }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::control::{Condition, condition};
 use crate::analysis::{Bits, Liveness, Values};
-use crate::code::{Function, Machine, Step};
-use crate::{BinaryOp, Cells, Flag, ImmediateOp, Instruction, Pair, Reg};
+use crate::code::{Action, Function, Machine, Step};
+use crate::{BinaryOp, Cells, Flag, ImmediateOp, Instruction, Pair, Reg, UnaryOp};
 
 /// One byte of a comparison.
 struct Link {
@@ -138,6 +138,68 @@ pub fn shorten(function: &mut Function) {
         }
         if !chain.is_empty() {
             ending.replace(chain, flag);
+        }
+    });
+}
+
+/// Moves the step that makes a number down to where that is tested for zero, in the place of the test.
+pub fn count_last(function: &mut Function) {
+    for_each_ending(function, |ending| {
+        let Ending {
+            steps,
+            chain,
+            links,
+            flag,
+            ..
+        } = ending;
+        let tested = Vec::from_iter(links.iter().map(|it| it.left));
+        let is_maker = |step: &Step| tested.iter().any(|&it| step.writes().overlaps(it));
+        let Some(end) = steps[..chain.start]
+            .iter()
+            .rposition(is_maker)
+            .map(|it| it + 1)
+        else {
+            return;
+        };
+        let makes = |(index, step): (usize, &Step)| match step
+            .action
+            .plain()
+            .filter(|_| step.skip.is_none())
+        {
+            Some(Instruction::Unary {
+                op: UnaryOp::Dec | UnaryOp::Inc,
+                d,
+            }) => tested == [d],
+            Some(Instruction::Immediate { op, d, .. }) => {
+                d == tested[index]
+                    && op
+                        == if index == 0 {
+                            ImmediateOp::Subi
+                        } else {
+                            ImmediateOp::Sbci
+                        }
+            }
+            _ => false,
+        };
+        let is_in_the_way = |step: &Step| {
+            !matches!(
+                step.action,
+                Action::Instruction { .. } | Action::Transfer { .. }
+            ) || tested.iter().any(|&it| step.reads().overlaps(it))
+        };
+        let needs_flags = || {
+            let users = steps[end..chain.start].iter().rev();
+            users.fold(Cells::NONE, |live, it| if it.skip.is_none() { live - it.writes() } else { live } | it.reads()).overlaps(Cells::FLAGS)
+        };
+        if let Some(start) = end.checked_sub(tested.len())
+            && flag == Flag::Z
+            && links.iter().all(|it| it.right_bits == Bits::ZERO)
+            && steps[start..end].iter().enumerate().all(makes)
+            && !steps[end..chain.start].iter().any(is_in_the_way)
+            && !needs_flags()
+        {
+            steps[start..chain.start].rotate_left(tested.len());
+            steps.drain(chain);
         }
     });
 }

@@ -10,6 +10,8 @@ mod conditions;
 mod control;
 mod frame;
 mod layout;
+mod leftovers;
+mod literals;
 mod tails;
 mod threading;
 
@@ -83,6 +85,19 @@ pub const PHASES: &[(&str, Phase)] = &[
     ("thread", |it| threading::thread(&mut it.code)),
     // Read the source in place of a copy.
     ("copies", |it| rewrite_blocks(&mut it.code, copies::forward)),
+    // Reuse the flags of a comparison in an earlier block.
+    ("flags", |it| leftovers::reuse_flags(&mut it.code)),
+    // Reuse what an earlier block has left in a register.
+    ("registers", |it| leftovers::reuse_registers(&mut it.code)),
+    // Step a counter last, so that it needs no test.
+    ("count", |it| comparisons::count_last(&mut it.code)),
+    // Load constant words where they are needed.
+    ("spread", |it| {
+        let frequencies = Frequencies::of(&it.code.graph);
+        literals::spread(&mut it.code, &frequencies);
+    }),
+    // Copy a constant word that is at hand.
+    ("share", |it| literals::share(&mut it.code)),
     // Shorten comparisons.
     ("compare", |it| comparisons::shorten(&mut it.code)),
     // Branch on a bit with a skip.
@@ -111,8 +126,8 @@ pub const PHASES: &[(&str, Phase)] = &[
     ("consume", |it| comparisons::consume(&mut it.code)),
 ];
 
-const FOR_SPEED: &str = "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,hoist,consume,skips";
-const FOR_SIZE: &str = "split,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,step,consume,skips,bases,tails";
+const FOR_SPEED: &str = "split,spread,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,flags,registers,share,step,count,hoist,consume,skips";
+const FOR_SIZE: &str = "split,spread,simplify,copies,compare,thread,bits,copies,heads,recolour,simplify,thread,copies,compare,bits,flags,registers,share,step,count,consume,skips,bases,tails";
 
 impl Ordinary {
     /// The names of the usual phases, with commas.
