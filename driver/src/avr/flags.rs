@@ -109,6 +109,8 @@ pub fn diagnostics(invocation: &Invocation) -> impl Iterator<Item = OsString> {
         "-Wno-deprecated-register",
         "-Wno-reserved-user-defined-literal",
         "-Wno-error=c++11-narrowing",
+        "-Wno-error=dynamic-exception-spec",
+        "-Wno-error=increment-bool",
     ];
     let demoted = demoted
         .iter()

@@ -133,6 +133,20 @@ pub fn holders<'m>(
     found
 }
 
+/// The functions whose code may end up in a timed function or in an integration.
+pub fn woven(module: Module<'_>) -> IndexSet<Function<'_>> {
+    let threads = Mark::Integrate
+        .calls(module)
+        .into_iter()
+        .flat_map(threads)
+        .flatten();
+    with_callees(
+        holders(module, |it| !is_timed(it))
+            .into_iter()
+            .chain(threads),
+    )
+}
+
 /// `first`, and all with a body that they call by name.
 pub fn with_callees<'m>(first: impl IntoIterator<Item = Function<'m>>) -> IndexSet<Function<'m>> {
     let (mut found, mut next) = (IndexSet::from_iter(first), 0);

@@ -82,6 +82,8 @@ impl<'m> Effect<'m> {
         let name = || callee.demangled_name();
         if shield::is_template(callee) && call.called_type() == callee.ty() {
             Ok(Self::Call(callee))
+        } else if facts::timed::Mark::of(call).is_some() {
+            Err("single-path code cannot hold timed accesses; call the single-path function from the timed one".into())
         } else if shield::is_template(callee) {
             Err("this call does not match the function's definition; declare its parameters".into())
         } else if facts::is_single_path(callee) && !serves(callee, call.block().function()) {

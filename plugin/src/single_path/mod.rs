@@ -68,8 +68,14 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
         for &function in &promised {
             optimiser.run(function, &Target::of(function, machine)?)?;
         }
+        let woven = facts::timed::woven(module);
         for &function in &promised {
-            means_for(function, &Target::of(function, machine)?).apply_to(function);
+            means_for(
+                function,
+                woven.contains(&function),
+                &Target::of(function, machine)?,
+            )
+            .apply_to(function);
         }
         let mut ids = BoundIds::default();
         let recursion = Recursion::count(&optimiser.done, &Target::of(first, machine)?, &mut ids);
@@ -97,11 +103,12 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
     Ok(())
 }
 
-fn means_for(promised: Function, target: &Target) -> Means {
+/// Code that is woven into gaps is scheduled anew, and would lose its padding.
+fn means_for(promised: Function, is_woven: bool, target: &Target) -> Means {
     match (facts::is_constant_time(promised), target.is_avr()) {
         (true, false) => Means::Hardened,
         _ if !facts::allows_branches(promised) => Means::SinglePath,
-        _ if padded::is_possible(promised, target) => Means::Padded,
+        _ if !is_woven && padded::is_possible(promised, target) => Means::Padded,
         _ => Means::Predicated,
     }
 }

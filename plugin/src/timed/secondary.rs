@@ -31,7 +31,7 @@ pub fn shape<'m>(
         it.instructions().into_iter().any(is_indirect_call) || takes_turns && shape::has_loop(it)
     };
     let is_wanted = |callee: Function<'m>| {
-        callee.has_body()
+        is_plain(&callee)
             && !shape::is_recursive(callee)
             && (callee.instructions().len() <= TINY
                 || timed::with_callees([callee]).into_iter().any(is_needed))
@@ -82,15 +82,16 @@ fn unroll_short_loops<'m>(function: Function<'m>, machine: TargetMachine<'m>) {
     }
 }
 
-/// Has the thread call copies, since ordinary code may call the same functions. What has a promise
-/// of its own is final.
+/// What has a promise of its own is final.
+fn is_plain(function: &Function) -> bool {
+    function.has_body()
+        && !function.is_interposable()
+        && !machine::is_linear(*function)
+        && !function.has_attribute("naked")
+}
+
+/// Has the thread call copies, since ordinary code may call the same functions.
 fn with_own_callees(thread: Function<'_>) -> Vec<Function<'_>> {
-    let is_plain = |it: &Function| {
-        it.has_body()
-            && !it.is_interposable()
-            && !machine::is_linear(*it)
-            && !it.has_attribute("naked")
-    };
     let (mut copies, mut next) = (IndexMap::from([(thread, thread)]), 0);
     while let Some((_, &caller)) = copies.get_index(next) {
         for call in caller.instructions() {

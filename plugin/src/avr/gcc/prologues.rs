@@ -33,9 +33,38 @@ pub(super) fn make_naked(function: ir::Function) {
         if call
             .callee()
             .is_some_and(|it| it.has_body() && !is_hinted(it))
+            && !call.call_has_attribute("alwaysinline")
         {
             call.add_call_attribute("noinline");
         }
+    }
+}
+
+/// Not even a caller that is marked `flatten` may inline it.
+pub(super) fn keep_naked_apart(function: ir::Function) {
+    if is_naked(function) {
+        let calls = function
+            .value()
+            .users()
+            .into_iter()
+            .filter(|it| it.callee() == Some(function));
+        calls.for_each(|it| it.remove_call_attribute("alwaysinline"));
+    }
+}
+
+/// No vector leads to a handler of another name.
+pub(super) fn check_name_of_handler(function: ir::Function) {
+    if is_handler(function)
+        && !function
+            .name()
+            .trim_start_matches('\x01')
+            .starts_with("__vector")
+    {
+        let message = format!(
+            "`{}` appears to be a misspelled handler, which no interrupt will call; use a name from the device's header, such as TIMER0_OVF_vect",
+            function.demangled_name()
+        );
+        function.report(ir::Severity::Warning, None, &message);
     }
 }
 

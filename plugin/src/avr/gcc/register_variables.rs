@@ -3,12 +3,15 @@
 
 use takt_avr::{Locations, Reg};
 
+use crate::avr::bytes;
 use crate::avr::reserve::fix;
 use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
 use crate::error::Error;
 
 /// The front end gives every function a list, as in `r2:1,r4:2,`, of first registers and sizes.
 const DECLARED: &str = "takt-global-registers";
+/// And a structure or a union becomes an external variable, named by this and its first register.
+const RECORD: &str = "takt.register.";
 const READ: &str = "llvm.read_volatile_register";
 const WRITE: &str = "llvm.write_register";
 
@@ -38,6 +41,16 @@ pub fn import(module: Module) -> Result<(), Error> {
             fix(function, all);
         }
     }
+    for variable in module.globals() {
+        let name = variable.value().name();
+        if let Some(first) = name
+            .trim_start_matches('\x01')
+            .strip_prefix(RECORD)
+            .and_then(named)
+        {
+            access_members(module, variable.value(), first)?;
+        }
+    }
     // A handler may change the register at any time, which is what such variables are for.
     let plain = module
         .functions()
@@ -46,6 +59,42 @@ pub fn import(module: Module) -> Result<(), Error> {
     for read in plain.flat_map(|it| it.value().users()) {
         let volatile = module.intrinsic(READ, &[read.ty()]);
         read.replace_with(Builder::before(read).call(volatile, &read.arguments()));
+    }
+    Ok(())
+}
+
+fn access_members<'m>(module: Module<'m>, address: Value<'m>, first: Reg) -> Result<(), Error<'m>> {
+    for user in address.users() {
+        if user.is_constant() || user.is(Opcode::Gep) {
+            access_members(module, user, first)?;
+            continue;
+        }
+        let (base, offset) = module.base_and_offset(address);
+        let is_member = base.as_global().is_some()
+            && user
+                .address_operand()
+                .is_some_and(|it| user.operand(it) == address);
+        let place = Reg::all()
+            .nth((first.index() as i64 + offset) as usize)
+            .filter(|_| is_member);
+        let (Some(reg), Some(ty)) = (
+            place,
+            user.accessed_type()
+                .filter(|it| it.bits().is_some() || it.address_space().is_some()),
+        ) else {
+            return Err(Error::at(
+                user,
+                "a register variable has no address; read and write its members one at a time, with constant indices",
+            ));
+        };
+        let builder = Builder::before(user);
+        if user.is(Opcode::Load) {
+            let number = read(&builder, reg, module.int(8 * module.size_of(ty) as u32));
+            user.replace_uses_with(bytes::join(&builder, &[number], ty));
+        } else {
+            write(&builder, reg, bytes::as_integer(&builder, user.operand(0)));
+        }
+        user.erase();
     }
     Ok(())
 }

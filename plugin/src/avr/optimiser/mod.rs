@@ -15,7 +15,7 @@ use std::collections::HashSet;
 
 use takt_avr::ordinary::{self, Ordinary};
 
-use super::gcc::prologues::is_naked;
+use super::gcc::prologues::{is_handler, is_naked};
 use super::{loops, reserve, selection};
 use crate::bridge::ir::{Function, Module, Opcode, Value};
 use crate::bridge::passes::Context;
@@ -123,6 +123,13 @@ pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> 
             function.set_string_attribute(PREPARED, "");
             // It keeps LLVM from making selects and logic of branches, and does nothing else.
             function.add_attribute("optforfuzzing");
+            // A call would make a handler save every scratch register.
+            for name in ["memcpy", "memmove", "memset"]
+                .iter()
+                .filter(|_| is_handler(function))
+            {
+                function.set_string_attribute(&format!("no-builtin-{name}"), "");
+            }
             if is_for_size(function) {
                 function.set_string_attribute("function-inline-threshold", "0");
             }

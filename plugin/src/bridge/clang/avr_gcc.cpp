@@ -23,19 +23,29 @@ Dialect Gcc;
 
 bool isAvr(const TargetInfo &Target) { return Target.getTriple().getArch() == llvm::Triple::avr; }
 
-void note(Decl *D, const Twine &Text) {
-  D->addAttr(AnnotateAttr::CreateImplicit(D->getASTContext(), ("takt-avr." + Text).str(), nullptr, 0));
-}
-
 // A section for each variable lets the linker drop unused ones.
-void placeInFlash(Sema &S, Decl *D, const ParsedAttr &Attr) {
-  auto *Variable = dyn_cast<VarDecl>(D);
-  if (!Variable || !Variable->hasGlobalStorage())
+void giveFlashSection(VarDecl *Variable) {
+  if (!Variable->hasGlobalStorage() || Variable->hasAttr<SectionAttr>())
     return;
   std::string Section = ".progmem.data." + Variable->getNameAsString();
   if (Variable->isStaticLocal())
-    Section += "." + std::to_string(Attr.getLoc().getRawEncoding());
-  D->addAttr(SectionAttr::CreateImplicit(S.Context, Section, Attr.getRange()));
+    Section += "." + std::to_string(Variable->getLocation().getRawEncoding());
+  Variable->addAttr(SectionAttr::CreateImplicit(Variable->getASTContext(), Section, Variable->getLocation()));
+}
+
+void placeInFlash(Sema &, Decl *D, const ParsedAttr &) {
+  if (auto *Variable = dyn_cast<VarDecl>(D))
+    giveFlashSection(Variable);
+  else if (isa<TypedefNameDecl>(D))
+    noteForAvr(D, "progmem");
+}
+
+// As `prog_char` and arrays of it are.
+bool isFlashType(QualType Type) {
+  auto IsNote = [](const AnnotateAttr *Note) { return Note->getAnnotation() == "takt-avr.progmem"; };
+  if (auto *Typedef = Type->getAs<TypedefType>())
+    return any_of(Typedef->getDecl()->specific_attrs<AnnotateAttr>(), IsNote) || isFlashType(Typedef->desugar());
+  return Type->isArrayType() && isFlashType(Type->castAsArrayTypeUnsafe()->getElementType());
 }
 
 // Without an argument, the address is the linker's to supply.
@@ -48,10 +58,10 @@ void placeAtAddress(Sema &S, Decl *D, const ParsedAttr &Attr) {
       !isa<VarDecl>(D) || !cast<VarDecl>(D)->hasGlobalStorage())
     return reportError(S.getDiagnostics(), Attr.getLoc(),
                        "this attribute takes a number, and applies to a static variable");
-  note(D, "address " + Twine(Address.Val.getInt().getZExtValue()));
+  noteForAvr(D, "address " + Twine(Address.Val.getInt().getZExtValue()));
 }
 
-void saveNoRegisters(Sema &, Decl *D, const ParsedAttr &) { note(D, "task"); }
+void saveNoRegisters(Sema &, Decl *D, const ParsedAttr &) { noteForAvr(D, "task"); }
 
 void keepVisible(Sema &S, Decl *D, const ParsedAttr &) { D->addAttr(UsedAttr::CreateImplicit(S.Context)); }
 
@@ -109,35 +119,6 @@ template <size_t... Index> void registerAttributes(std::index_sequence<Index...>
   (new ParsedAttrInfoRegistry::Add<Attribute<Index>>(Attributes[Index].Name, "avr-gcc's attribute"), ...);
 }
 
-// clang allows a naked function only assembly that names no parameter, and checks that as it parses. So
-// the first token of anything else exchanges the attribute for a note.
-class NakedWatcher {
-  Sema &S;
-  FunctionDecl *Finished = nullptr;
-  unsigned Parentheses = 0;
-
-public:
-  explicit NakedWatcher(Sema &S) : S(S) {}
-
-  void operator()(const Token &Next) {
-    auto *Function = dyn_cast_or_null<FunctionDecl>(S.CurContext);
-    if (!Function || Function == Finished || !Function->hasAttr<NakedAttr>())
-      return;
-    Parentheses += Next.is(tok::l_paren) - Next.is(tok::r_paren);
-    auto IsNamed = [&](ParmVarDecl *Parameter) { return Parameter->getIdentifier() == Next.getIdentifierInfo(); };
-    bool IsPlain = Parentheses > 0
-                       ? Next.isNot(tok::identifier) || none_of(Function->parameters(), IsNamed)
-                       : Next.isOneOf(tok::kw_asm, tok::kw_volatile, tok::r_paren, tok::semi, tok::r_brace);
-    if (!IsPlain) {
-      Function->dropAttr<NakedAttr>();
-      note(Function, "naked");
-      Parentheses = 0;
-    } else if (Next.is(tok::r_brace) && Parentheses == 0) {
-      Finished = Function;
-    }
-  }
-};
-
 // Adds the way out to clang's errors about what only avr-gcc accepts.
 struct Explainer : DiagnosticConsumer {
   DiagnosticsEngine &Diagnostics;
@@ -181,12 +162,40 @@ bool saysSigned(const TypeSourceInfo *Written) {
 class Consumer : public SemaConsumer {
   CompilerInstance &CI;
   std::string GlobalRegisters;
+  std::vector<SourceLocation> WereRegisters;
+
+  // A global register variable leaves no trace in the IR unless it is used.
+  void noteRegister(VarDecl *Variable) {
+    auto *Label = Variable->getAttr<AsmLabelAttr>();
+    bool IsRecord = llvm::is_contained(WereRegisters, Variable->getBeginLoc());
+    if (!Label || !Variable->isFileVarDecl() || (Variable->getStorageClass() != SC_Register && !IsRecord))
+      return;
+    CharUnits Size = CI.getASTContext().getTypeSizeInChars(Variable->getType());
+    GlobalRegisters += (Label->getLabel() + ":" + Twine(Size.getQuantity()) + ",").str();
+    CI.getCodeGenOpts().DefaultFunctionAttrs.push_back("takt-global-registers=" + GlobalRegisters);
+    if (IsRecord)
+      Label->setLabel(CI.getASTContext(), ("takt.register." + Label->getLabel()).str());
+  }
+
+  void visit(Decl *D) {
+    if (auto *Scope = dyn_cast<DeclContext>(D))
+      for (Decl *Inner : Scope->noload_decls())
+        visit(Inner);
+    auto *Variable = dyn_cast<VarDecl>(D);
+    if (!Variable || Variable->isInvalidDecl())
+      return;
+    if (Variable->hasGlobalStorage() && isFlashType(Variable->getType()))
+      giveFlashSection(Variable);
+    noteRegister(Variable);
+  }
 
 public:
   explicit Consumer(CompilerInstance &CI) : CI(CI) {}
 
   void InitializeSema(Sema &S) override {
-    CI.getPreprocessor().setTokenWatcher(NakedWatcher(S));
+    // The prelude's macros must act on preprocessed input too.
+    CI.getPreprocessor().SetEnableMacroExpansion();
+    rewriteTokensForAvr(S, WereRegisters);
     passArgumentsAsGcc(CI);
   }
 
@@ -203,20 +212,9 @@ public:
     }
   }
 
-  // A global register variable leaves no trace in the IR unless it is used.
   bool HandleTopLevelDecl(DeclGroupRef Group) override {
-    for (Decl *D : Group) {
-      if (isa<NamespaceDecl, LinkageSpecDecl>(D))
-        for (Decl *Inner : cast<DeclContext>(D)->decls())
-          HandleTopLevelDecl(DeclGroupRef(Inner));
-      auto *Variable = dyn_cast<VarDecl>(D);
-      if (!Variable || Variable->getStorageClass() != SC_Register || !Variable->hasAttr<AsmLabelAttr>() ||
-          Variable->isInvalidDecl())
-        continue;
-      CharUnits Size = CI.getASTContext().getTypeSizeInChars(Variable->getType());
-      GlobalRegisters += (Variable->getAttr<AsmLabelAttr>()->getLabel() + ":" + Twine(Size.getQuantity()) + ",").str();
-      CI.getCodeGenOpts().DefaultFunctionAttrs.push_back("takt-global-registers=" + GlobalRegisters);
-    }
+    for (Decl *D : Group)
+      visit(D);
     return true;
   }
 };
@@ -255,6 +253,10 @@ struct Action : PluginASTAction {
 };
 
 } // namespace
+
+void takt::noteForAvr(Decl *D, const Twine &Text) {
+  D->addAttr(AnnotateAttr::CreateImplicit(D->getASTContext(), ("takt-avr." + Text).str(), nullptr, 0));
+}
 
 void takt::registerAvrGccDialect(Dialect Given) {
   Gcc = Given;

@@ -12,7 +12,9 @@
 
 namespace clang {
 class CompilerInstance;
+class Decl;
 class Preprocessor;
+class Sema;
 } // namespace clang
 
 namespace takt {
@@ -53,6 +55,8 @@ void forgetPragmas(const clang::Preprocessor &PP);
 void registerSyntaxTreeHooks();
 void registerAvrGccDialect(Dialect Given);
 void passArgumentsAsGcc(clang::CompilerInstance &CI);
+void rewriteTokensForAvr(clang::Sema &S, std::vector<clang::SourceLocation> &WereRegisters);
+void noteForAvr(clang::Decl *D, const llvm::Twine &Text);
 
 inline void reportError(clang::DiagnosticsEngine &Diagnostics, clang::SourceLocation Loc,
                         llvm::StringRef Message) {

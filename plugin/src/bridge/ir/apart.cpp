@@ -95,7 +95,7 @@ LLVMMemoryBufferRef takt_compile(Module *M, TargetMachine *Like, bool *Failed, u
     else
       Passes.run(*M);
   }
-  Context.setDiagnosticHandler(std::move(Outer));
+  Context.setDiagnosticHandler(std::move(Outer), /*RespectFilters=*/true);
   *Failed = !Error.empty();
   return wrap(MemoryBuffer::getMemBufferCopy(*Failed ? StringRef(Error) : Object.str()).release());
 }

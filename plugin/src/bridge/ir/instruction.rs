@@ -259,6 +259,13 @@ impl<'m> Value<'m> {
         unsafe { LLVMAddCallSiteAttribute(self.raw(), u32::MAX, attribute) }
     }
 
+    pub fn remove_call_attribute(self, name: &str) {
+        assert!(self.called().is_some());
+        unsafe {
+            LLVMRemoveCallSiteEnumAttribute(self.raw(), u32::MAX, super::function::kind(name))
+        }
+    }
+
     /// States that a call neither touches memory nor fails to return.
     pub fn set_call_pure(self) {
         for name in ["memory", "nounwind", "willreturn"] {

@@ -12,6 +12,7 @@ mod frame;
 mod layout;
 mod leftovers;
 mod literals;
+mod loosening;
 mod tails;
 mod threading;
 
@@ -107,6 +108,7 @@ pub const PHASES: &[(&str, Phase)] = &[
     // Move values to registers that need no copy or save.
     ("recolour", |it| {
         let frequencies = Frequencies::of(&it.code.graph);
+        loosening::loosen(&mut it.code);
         recolour::recolour(&mut it.code, &frequencies);
     }),
     // Step pointers as they are used.
