@@ -8,7 +8,7 @@ readonly BUILD_PACKAGES=(
 )
 readonly SIMULATOR_PACKAGES=(
     libelf-dev libsimavr-dev libunicorn-dev llvm-22-tools
-    gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli
+    gcc-arm-none-eabi gcc-riscv64-unknown-elf arduino-core-avr sigrok-cli csmith libcsmith-dev
 )
 readonly PROJECT_PACKAGES=(
     arduino arduino-builder arduino-mk ccache cmake make ninja-build tmux

@@ -37,7 +37,7 @@ impl Clang {
             flags.extend(for_compiler("-mllvm", option.clone()));
         }
         if let Some(recipe) = crate::recipe::path(invocation) {
-            flags.push(joined("-fdepfile-entry=", recipe));
+            flags.extend(["-Xclang".into(), joined("-fdepfile-entry=", recipe)]);
         }
         flags.extend(record_names(invocation).into_iter().flatten());
         match invocation.target() {

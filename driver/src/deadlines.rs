@@ -1,6 +1,6 @@
 //! Checks the deadlines of a file: when asked to, and after every link whose output has one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache};
@@ -27,7 +27,10 @@ pub(crate) fn check_link(linked: &Path, output: &Path, setting: &Setting) -> Res
     })?;
     missed.retain(|verdict| !verdict.holds());
     for verdict in &missed {
-        eprint!("{}", with_compiler_flags(&verdict.to_string()));
+        crate::remark(format_args!(
+            "{}",
+            with_compiler_flags(&verdict.to_string()).trim_end()
+        ));
     }
     match missed.is_empty() {
         true => Ok(()),
@@ -52,7 +55,7 @@ fn verdicts(
     if !has_deadlines(&ReadCache::new(file)) {
         return Ok(Vec::new());
     }
-    let bytes = fs::read(elf).map_err(|cause| Error::unreadable(elf, cause))?;
+    let bytes = crate::input::bytes(elf)?;
     deadline::check(&bytes, &setting.options(elf, function)?).map_err(failure)
 }
 

@@ -55,7 +55,7 @@ pub fn exit_code(program: &str, result: Result<()>) -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(Error::Reported(status)) => status.into(),
         Err(error) => {
-            eprintln!("{program}: error: {error}");
+            crate::remark(format_args!("{program}: error: {error}"));
             match error {
                 Error::Usage(_) | Error::Unreadable { .. } => 2.into(),
                 _ => ExitCode::FAILURE,

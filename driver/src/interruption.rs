@@ -68,7 +68,8 @@ pub fn was_forgiven() -> bool {
 fn stop(signal: i32) {
     // `timeout` sends its signal twice.
     let is_first = || FORGIVEN_AT.get_or_init(Instant::now).elapsed() < Duration::from_millis(500);
-    if FORGIVES.load(Ordering::SeqCst) && is_first() {
+    // After a hang-up, a terminal interface would wait for keys for ever.
+    if FORGIVES.load(Ordering::SeqCst) && signal != SIGHUP && is_first() {
         return IS_STOPPING.store(false, Ordering::SeqCst);
     }
     let pending = PENDING.lock().unwrap_or_else(PoisonError::into_inner);

@@ -92,6 +92,13 @@ impl Invocation {
             speculation::processor(&invocation)?;
             invocation.plugin_options.push(speculation::OPTION.into());
         }
+        // A linked file has the attributes of its first object, which may be a library's.
+        let core = invocation
+            .words()
+            .filter_map(|it| it.to_str()?.strip_prefix("-mcpu="))
+            .last();
+        let core = core.filter(|it| ["cortex-m0", "cortex-m0plus"].contains(it));
+        setting.splice(..0, core.map(|it| format!("-ftakt-core={it}").into()));
         if !setting.is_empty() {
             invocation.setting = Setting::from_flags(&setting)?;
         }

@@ -12,6 +12,7 @@ mod clang;
 pub mod deadlines;
 pub mod doctor;
 mod error;
+mod input;
 pub mod install;
 mod interruption;
 mod invocation;
@@ -69,6 +70,11 @@ pub fn compile(language: Language, words: impl IntoIterator<Item = OsString>) ->
     } else {
         Err(clang.command(invocation.words()).exec())
     }
+}
+
+/// A line on standard error, which may be closed.
+pub fn remark(line: std::fmt::Arguments) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 pub fn print_line(line: &[u8]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Runs the verifier on a file: when asked to, and after every link whose output holds a promise.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 
 use object::{Object, ObjectSection, ReadCache};
@@ -14,14 +14,14 @@ use crate::{Error, Result};
 const COMMAND_LINE_SECTION: &str = ".GCC.command.line";
 
 pub fn verify(elf: &Path, function: Option<&str>) -> Result<Report> {
-    let bytes = fs::read(elf).map_err(|cause| Error::unreadable(elf, cause))?;
+    let bytes = crate::input::bytes(elf)?;
     takt_verify::verify(&bytes, function)
         .map_err(|cause| Error::Usage(format!("cannot verify {}: {cause}", elf.display())))
 }
 
 /// Whether the file holds a promise; with `function`, one of a function that it names.
 pub fn any_in(elf: &Path, function: Option<&str>) -> Result<bool> {
-    let bytes = fs::read(elf).map_err(|cause| Error::unreadable(elf, cause))?;
+    let bytes = crate::input::bytes(elf)?;
     // If it cannot be read, the verifier will say why.
     Ok(takt_verify::has_promise(&bytes, function).unwrap_or(true))
 }
@@ -40,7 +40,7 @@ pub(crate) fn check_link<'a>(
         return Ok(());
     }
 
-    let bytes = fs::read(linked).map_err(|cause| Error::unreadable(linked, cause))?;
+    let bytes = crate::input::bytes(linked)?;
     let output = output.display();
     let prove = |function: Option<&str>| match takt_verify::verify(&bytes, function) {
         Ok(report) if function.is_some() && report.proofs.is_empty() => {
@@ -48,7 +48,7 @@ pub(crate) fn check_link<'a>(
         }
         Ok(report) if report.holds() => Ok(()),
         Ok(report) => {
-            eprintln!("{}", report.to_string().trim_end());
+            crate::remark(format_args!("{}", report.to_string().trim_end()));
             Err("a guarantee does not hold".to_owned())
         }
         Err(cause) => Err(cause.to_string()),

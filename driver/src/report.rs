@@ -32,7 +32,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn write(&self) -> Result<()> {
         let (name, output) = (self.file.to_string_lossy(), self.output.display());
-        let bytes = sim::read_bytes(&self.file)?;
+        let bytes = crate::input::bytes(&self.file)?;
         let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
         if self.file.is_file() && identity(&self.file) == identity(&self.output) {
             return Err(Error::Usage(format!(
@@ -57,7 +57,7 @@ impl Arguments {
         })?;
         save(&self.output, &page.html)?;
         if let Some(warning) = page.warning {
-            eprintln!("{name}: warning: {warning}");
+            crate::remark(format_args!("{name}: warning: {warning}"));
         }
         match page.failure {
             None => Ok(()),

@@ -1,24 +1,29 @@
 //! `@FILE` arguments, with the quoting that clang and the GNU tools share.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
+const MOST_FILES: usize = 1000;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Replaces each `@FILE` by the words in it. One that names no file stays, as it does in clang.
 pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
-    let mut expanded = Vec::new();
+    let (mut expanded, mut files) = (Vec::new(), 0);
     for word in words {
-        expand_word(word, &mut Vec::new(), &mut expanded)?;
+        expand_word(word, &mut Vec::new(), &mut files, &mut expanded)?;
     }
     Ok(expanded)
 }
 
-fn expand_word(word: OsString, open: &mut Vec<PathBuf>, into: &mut Vec<OsString>) -> Result<()> {
+fn expand_word(
+    word: OsString,
+    open: &mut Vec<PathBuf>,
+    files: &mut usize,
+    into: &mut Vec<OsString>,
+) -> Result<()> {
     let name = word.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes);
     let Some(path) = name.map(Path::new).filter(|path| path.exists()) else {
         into.push(word);
@@ -27,10 +32,17 @@ fn expand_word(word: OsString, open: &mut Vec<PathBuf>, into: &mut Vec<OsString>
     if open.iter().any(|outer| outer == path) {
         return Err(Error::unreadable(path, "the response file includes itself"));
     }
-    let text = fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+    *files += 1;
+    if *files > MOST_FILES {
+        return Err(Error::unreadable(
+            path,
+            format!("a command may read at most {MOST_FILES} response files; join them"),
+        ));
+    }
+    let text = crate::input::bytes(path)?;
     open.push(path.to_owned());
     for inner in split(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text)) {
-        expand_word(inner, open, into)?;
+        expand_word(inner, open, files, into)?;
     }
     open.pop();
     Ok(())

@@ -1,8 +1,6 @@
 //! `takt sim`: runs a VLIW program, and words what it used.
 
 use std::cmp::Reverse;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
@@ -12,7 +10,6 @@ use takt_vliw_sim::{DEFAULT_CYCLE_LIMIT, ErrorKind, Program, Run, Statistics};
 use crate::table::figures;
 use crate::{Error, Result};
 
-const MOST_BYTES: u64 = 256 << 20;
 const HOTTEST_LABELS: usize = 20;
 
 #[derive(clap::Args)]
@@ -85,22 +82,10 @@ pub(crate) fn load_machine(name_or_file: &str) -> Result<Machine> {
     Machine::load(name_or_file).map_err(|error| Error::Usage(error.to_string()))
 }
 
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Error::unreadable(path, cause))?;
-    if bytes.len() as u64 > MOST_BYTES {
-        let cause = format!("it passes the limit of {} MB", MOST_BYTES >> 20);
-        return Err(Error::unreadable(path, cause));
-    }
-    Ok(bytes)
-}
-
 fn read(path: &Path) -> Result<String> {
     let advice =
         "it is not VLIW assembly, which is UTF-8 text; build that with `takt-cc --target=vliw`";
-    String::from_utf8(read_bytes(path)?).map_err(|_| Error::unreadable(path, advice))
+    String::from_utf8(crate::input::bytes(path)?).map_err(|_| Error::unreadable(path, advice))
 }
 
 pub(crate) fn failure(error: &takt_vliw_sim::Error) -> Error {

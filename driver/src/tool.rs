@@ -142,7 +142,7 @@ impl Command {
     ) -> Result<(Vec<u8>, Vec<u8>)> {
         if self.echo != Echo::Never {
             let words: Vec<_> = self.words.iter().map(|word| format!("{word:?}")).collect();
-            eprintln!(" {:?} {}", self.tool.program, words.join(" "));
+            crate::remark(format_args!(" {:?} {}", self.tool.program, words.join(" ")));
         }
         if self.echo == Echo::InsteadOfRunning {
             return Ok(Default::default());

@@ -94,7 +94,7 @@ impl Setting {
 impl Arguments {
     pub fn report(&self) -> Result<Report> {
         let elf = &self.elf;
-        let bytes = fs::read(elf).map_err(|cause| Error::unreadable(elf, cause))?;
+        let bytes = crate::input::bytes(elf)?;
         let options = Options {
             clock_hz: self.clock,
             ignores_pragmas: self.ignore_pragmas,
@@ -105,14 +105,17 @@ impl Arguments {
             .map_err(|cause| Error::Usage(self.setting.explain(&failure, &cause)))?;
         let facts = self.setting.facts.as_deref().unwrap_or(elf).display();
         for line in &report.unused_facts {
-            eprintln!("{facts}:{line}: warning: this bound is for no loop that was timed");
+            crate::remark(format_args!(
+                "{facts}:{line}: warning: this bound is for no loop that was timed"
+            ));
         }
         Ok(report)
     }
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    fs::read_to_string(path).map_err(|cause| Error::unreadable(path, cause))
+    String::from_utf8(crate::input::bytes(path)?)
+        .map_err(|_| Error::unreadable(path, "it is not text; save it as UTF-8"))
 }
 
 fn multiplier(text: &str) -> std::result::Result<Multiplier, &'static str> {

@@ -15,6 +15,7 @@ struct Options {
     fixed: List,
     unsigned_bit_fields: Switch,
     no_optimiser: Switch,
+    call_prologues: Switch,
     check_bounds: Switch,
     dump: Switch,
     partition: List,
@@ -43,6 +44,10 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     no_optimiser: Switch::register(
         "takt-no-optimiser",
         "Leave ordinary AVR code as LLVM makes it",
+    ),
+    call_prologues: Switch::register(
+        "takt-call-prologues",
+        "On AVR, save registers through libgcc wherever that is smaller",
     ),
     check_bounds: Switch::register(
         "takt-check-bounds",
@@ -107,6 +112,10 @@ pub fn unsigned_bit_fields() -> bool {
 
 pub fn optimises() -> bool {
     !(OPTIONS.no_optimiser.is_on() || given_to_link("-takt-no-optimiser"))
+}
+
+pub fn shares_frames() -> bool {
+    OPTIONS.call_prologues.is_on()
 }
 
 pub fn check_bounds() -> bool {

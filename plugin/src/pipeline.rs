@@ -36,7 +36,11 @@ const MODULE_PASSES: &[(Stage, &str, ModulePass)] = &[
         "takt-allow-tables",
         before_link::allow_tables,
     ),
-    (Stage::Start, "takt-avr-prepare", avr::optimiser::prepare),
+    (
+        Stage::Start,
+        "takt-avr-prepare",
+        avr::optimiser::preparation::prepare,
+    ),
     (Stage::Start, "takt-avr-vectors", avr::fixes::forbid_vectors),
     (Stage::Start, "takt-avr-fix", avr::fixed::spread),
     (Stage::OptimizerEarly, "takt-speculate", speculation::run),

@@ -156,7 +156,13 @@ extern "C" {
 void __takt_gap(long long cycles, long long slack, long long over);
 void __takt_start(void);
 void __takt_latency(unsigned long cycles);
+#ifdef __cplusplus
+/* A lambda converts only to a parameter that has a type. */
+typedef void (*__takt_thread)(void);
+void __takt_integrate(__takt_thread, __takt_thread = 0, __takt_thread = 0, __takt_thread = 0, __takt_thread = 0, ...);
+#else
 void __takt_integrate(void (*primary)(void), ...);
+#endif
 
 /* Define this to build with -ftakt-check-bounds. It is called when the loop or recursion at that
    line goes beyond its stated bound; when it returns, the program goes on. */

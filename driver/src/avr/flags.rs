@@ -11,7 +11,7 @@ use crate::{Error, Language, Result};
 /// Each name stands for `-NAME` and its negation. With a final `*`, for all that start so.
 #[rustfmt::skip]
 const TUNING: &[&str] = &[
-    "maccumulate-args", "mbranch-cost=*", "mcall-prologues", "mstrict-X", "morder*", "mshort-calls", "mabsdata",
+    "maccumulate-args", "mbranch-cost=*", "mstrict-X", "morder*", "mshort-calls", "mabsdata",
     "mdeb", "mlog=*", "mfract-convert-truncate", "mgas-isr-prologues", "mmain-is-OS_task", "mdouble=32", "mlong-double=32",
     "-param*", "fira-*", "fipa-*", "ftree-*", "fsched*", "fsel*", "fgcse*", "fcse-*", "flto-*", "floop-*", "fdump-*",
     "fgraphite*", "fvar-tracking*", "fbranch-count-reg", "fbranch-probabilities", "fbranch-target-*", "fargument-*",
@@ -120,7 +120,7 @@ pub fn diagnostics(invocation: &Invocation) -> impl Iterator<Item = OsString> {
 
 /// Leaves only flags that clang or the driver acts on.
 pub fn translate(invocation: &mut Invocation, language: Language) -> Result<()> {
-    let mut has_unsigned_bit_fields = false;
+    let (mut has_unsigned_bit_fields, mut calls_prologues) = (false, false);
     let is_cxx = only_language(invocation, language).map(|it| it == Language::Cxx);
     for mut argument in std::mem::take(&mut invocation.arguments) {
         let word = argument.words[0].to_string_lossy().into_owned();
@@ -150,6 +150,8 @@ pub fn translate(invocation: &mut Invocation, language: Language) -> Result<()> 
         match &*word {
             "-funsigned-bitfields" | "-fno-signed-bitfields" => has_unsigned_bit_fields = true,
             "-fsigned-bitfields" | "-fno-unsigned-bitfields" => has_unsigned_bit_fields = false,
+            "-mcall-prologues" => calls_prologues = true,
+            "-mno-call-prologues" => calls_prologues = false,
             _ if is_among(&word, TUNING) => {}
             // gcc ignores the standard of the other language, and makefiles pass it.
             _ if word.starts_with("-std=")
@@ -169,6 +171,7 @@ pub fn translate(invocation: &mut Invocation, language: Language) -> Result<()> 
     }
     (invocation.plugin_options)
         .extend(has_unsigned_bit_fields.then(|| "-takt-unsigned-bitfields".into()));
+    (invocation.plugin_options).extend(calls_prologues.then(|| "-takt-call-prologues".into()));
     Ok(())
 }
 

@@ -147,7 +147,7 @@ fn time(arguments: &wcet::Arguments) -> Result<()> {
     };
     print_line(text.trim_end().as_bytes())?;
     for problem in report.problems() {
-        eprintln!("{problem}");
+        takt_cc::remark(format_args!("{problem}"));
     }
     match report.problems() {
         [] => Ok(()),

@@ -112,7 +112,7 @@ impl Arguments {
         let summary = tuner.save(&found);
         bar.finish_and_clear();
         if interruption::was_forgiven() {
-            eprintln!("Interrupted; keeping the best so far");
+            crate::remark(format_args!("Interrupted; keeping the best so far"));
         }
         print(format!("{}\n{}", found.effort(), summary?).as_bytes())
     }

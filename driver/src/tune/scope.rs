@@ -19,7 +19,8 @@ pub fn space_of(sources: &[(String, Outline)], name: Option<&str>) -> Result<Spa
     let wanted = name.unwrap_or("main");
     let answers = |function: &&Function| {
         let short = function.name.split('(').next().unwrap_or_default();
-        let scopes = [short, &function.name].map(|it| it.strip_suffix(wanted));
+        let bare = short.split('<').next().unwrap_or_default();
+        let scopes = [bare, short, &function.name].map(|it| it.strip_suffix(wanted));
         (scopes.iter().flatten()).any(|it| it.is_empty() || it.ends_with("::") || it.ends_with(' '))
     };
     let roots = match all.get(wanted) {
@@ -85,9 +86,9 @@ pub fn given_genes(
     let mut genes = recipe::load(invocation)?.unwrap_or_default().functions;
     genes.retain(|symbol, settings| {
         let Some(function) = functions_of(sources).find(|it| it.symbol == *symbol) else {
-            eprintln!(
+            crate::remark(format_args!(
                 "takt: warning: dropping `{symbol}` from the recipe, as no source defines it"
-            );
+            ));
             return false;
         };
         let is_among = |number: u32, all: &[u32]| (1..=all.len()).contains(&(number as usize));

@@ -12,6 +12,7 @@ use toml::{Table, Value};
 use crate::{Recipe, phases};
 
 pub const VERSION: u32 = 1;
+const MOST_PHASES: usize = 500;
 const MOST_BYTES: u64 = 4 << 20;
 
 /// The file, the line if one is to blame, the cause and the way out.
@@ -66,11 +67,30 @@ impl Recipe {
             );
             return Err(at(version.span().start, &cause));
         }
-        let recipe: Self =
+        let mut recipe: Self =
             serde::Deserialize::deserialize(Deserializer::from(table)).map_err(explain)?;
 
         let extra = Vec::from_iter(phases::EXTRA.iter().map(|it| it.0));
-        for settings in recipe.functions.values() {
+        for (function, settings) in &mut recipe.functions {
+            settings.skip = settings
+                .skip
+                .iter()
+                .map(|it| it.to_ascii_lowercase())
+                .collect();
+            let lists = [
+                Some(&mut settings.phases),
+                settings.avr_phases.as_mut(),
+                settings.machine_phases.as_mut(),
+            ];
+            for list in lists.into_iter().flatten() {
+                if list.len() > MOST_PHASES {
+                    let cause = format!(
+                        "`{function}` has a list of more than {MOST_PHASES} phases; shorten it"
+                    );
+                    return Err(at(text.find(function.as_str()).unwrap_or(0), &cause));
+                }
+                list.iter_mut().for_each(|it| it.make_ascii_lowercase());
+            }
             let added = settings.phases.iter().map(|it| ("phases", it, &extra[..]));
             let skipped = (settings.skip.iter()).map(|it| ("skip", it, phases::SKIPPABLE));
             let mut all = added.chain(skipped);

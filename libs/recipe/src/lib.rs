@@ -67,6 +67,7 @@ macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
         pub enum $name {
             $($(#[$each])* #[serde(rename = $word)] $variant,)*
         }
@@ -87,11 +88,19 @@ macro_rules! words {
             }
         }
 
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(word: String) -> Result<Self, String> {
+                word.parse().map_err(|advice| format!("`{word}` is unknown here; {advice}"))
+            }
+        }
+
         impl std::str::FromStr for $name {
             type Err = String;
 
             fn from_str(word: &str) -> Result<Self, String> {
-                let found = Self::ALL.iter().copied().find(|it| it.name() == word);
+                let found = Self::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(word));
                 found.ok_or_else(|| format!("write one of {}", [$($word),*].join(", ")))
             }
         }

@@ -47,7 +47,7 @@ impl Marker {
             .add_call_attribute("convergent");
     }
 
-    fn insert_counting<'m>(self, builder: &Builder<'m>) -> Value<'m> {
+    pub fn insert_counting<'m>(self, builder: &Builder<'m>) -> Value<'m> {
         let module = builder.module();
         let (int, pointer) = (module.int(32), module.pointer(0));
         let key = int.constant(self.key.into());

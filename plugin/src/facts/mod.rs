@@ -9,6 +9,7 @@ pub mod candidacy;
 mod deadline;
 mod flow;
 mod hold;
+mod limits;
 mod loop_bound;
 mod note;
 mod promise;
@@ -54,6 +55,7 @@ pub fn import<'m>(
     let speculates = candidacy::import(module)? || options::speculate();
     public::import(module, before_lto);
     timed::import(module, &annotations, before_lto);
+    limits::check(module)?;
     if !before_lto
         && !speculates
         && !options::targets_vliw()
@@ -74,11 +76,13 @@ pub fn has_exact_timing(module: Module) -> bool {
 
 /// Whether the module has anything to tell the timing analysis about its code.
 pub fn has_flow_facts(module: Module) -> bool {
+    has_exact_timing(module) && (!loop_bound::all(module).is_empty() || has_facts_on_calls(module))
+}
+
+/// Whether it states a deadline, a depth or a restriction. Those hold from a call to its return.
+pub fn has_facts_on_calls(module: Module) -> bool {
     let has_facts = |function| stated(function).is_some() || deadline(function).is_some();
-    has_exact_timing(module)
-        && (!loop_bound::all(module).is_empty()
-            || !flow::events(module).is_empty()
-            || module.functions().into_iter().any(has_facts))
+    !flow::events(module).is_empty() || module.functions().into_iter().any(has_facts)
 }
 
 pub fn symbol_of(function: Function) -> String {

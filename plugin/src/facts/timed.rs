@@ -108,10 +108,24 @@ pub fn has_marks(module: Module) -> bool {
     Mark::ALL.iter().any(|it| !it.0.calls(module).is_empty())
 }
 
-pub fn threads(integration: Value<'_>) -> Vec<Option<Function<'_>>> {
-    let arguments = integration.arguments().into_iter();
+pub fn threads<'m>(integration: Value<'m>) -> Vec<Option<Function<'m>>> {
+    // A lambda's conversion returns the function.
+    let converted = |call: Value<'m>| match &call.callee()?.instructions()[..] {
+        [.., last] if last.is(Opcode::Ret) && last.block() == last.block().function().entry() => {
+            last.operands().next()?.as_function()
+        }
+        _ => None,
+    };
+    let arguments = integration
+        .arguments()
+        .into_iter()
+        .filter(|it| !it.is_zero());
     arguments
-        .map(|it| it.underlying_object().as_function())
+        .map(|it| {
+            it.underlying_object()
+                .as_function()
+                .or_else(|| converted(it))
+        })
         .collect()
 }
 

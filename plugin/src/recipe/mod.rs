@@ -16,6 +16,7 @@ use std::path::Path;
 use takt_recipe::{Calls, Level, Recipe, Settings, Unroll, notes, phases};
 
 use crate::avr::optimiser::Sequence;
+use crate::bridge::analysis::Analyses;
 use crate::bridge::ir::{Function, Module, Severity, Value};
 use crate::bridge::passes::Context;
 use crate::error::Error;
@@ -77,6 +78,7 @@ fn apply_all<'m>(
     let here = Vec::from_iter(here);
     for &(function, settings) in &here {
         set_attributes(function, settings)?;
+        check_unrolling(function, settings)?;
         set_hints(function, settings);
     }
     // Last, so that the copies have all of that.
@@ -135,6 +137,44 @@ fn set_attributes<'m>(function: Function<'m>, settings: &Settings) -> Result<(),
         sequence.choose(function, names);
     }
     Ok(())
+}
+
+fn check_unrolling<'m>(function: Function<'m>, settings: &Settings) -> Result<(), Error<'m>> {
+    const MOST_COPIES: u64 = 4096;
+    let (headers, analyses) = (
+        outline::loops_and_branches(function).0,
+        Analyses::of(function),
+    );
+    let copies = |header| {
+        let number = headers
+            .iter()
+            .position(|&it| it == header)
+            .map_or(0, |it| it as u32 + 1);
+        match settings
+            .loops
+            .iter()
+            .find(|it| it.number == number)
+            .map(|it| it.unroll)
+        {
+            Some(Unroll::By(copies)) => copies.into(),
+            _ => 1,
+        }
+    };
+    match headers.iter().find(|&&it| {
+        analyses
+            .headers_around(it)
+            .map(copies)
+            .fold(1, u64::saturating_mul)
+            > MOST_COPIES
+    }) {
+        Some(header) => Err(Error::at(
+            header.start(),
+            format!(
+                "the recipe asks for more than {MOST_COPIES} copies of this loop's body; unroll less"
+            ),
+        )),
+        None => Ok(()),
+    }
 }
 
 fn set_hints(function: Function, settings: &Settings) {

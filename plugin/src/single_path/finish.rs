@@ -18,11 +18,11 @@ const CLEAN_UP: &str = "simplifycfg<no-speculate-blocks>,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,gvn,dse,loop-mssa(licm),bdce,\
     instcombine<no-verify-fixpoint>,adce,simplifycfg<no-speculate-blocks>";
 
-pub fn clean_up<'m>(function: Function<'m>, target: &Target<'m>) {
+pub fn clean_up<'m>(function: Function<'m>, kept_markers: &[Value<'m>], target: &Target<'m>) {
     for marker in function
         .instructions()
         .into_iter()
-        .filter(|&it| facts::loop_bound(it).is_some())
+        .filter(|&it| facts::loop_bound(it).is_some() && !kept_markers.contains(&it))
     {
         marker.erase();
     }

@@ -319,6 +319,7 @@ impl<'m> Converter<'m> {
         }
         dump("bounded", function);
 
+        let markers = bounds::keep_public_markers(&body, &secrecy, &bounds);
         let public = guards::public_results(function, &secrecy);
         let overruns = function
             .blocks()
@@ -344,7 +345,7 @@ impl<'m> Converter<'m> {
         dump_and_check("linearised", function)?;
 
         padded::pins::add(function, &target);
-        finish::clean_up(function, &target);
+        finish::clean_up(function, &markers, &target);
         padded::pins::remove(function, &target);
         if target.is_hardened() {
             self.leaks.check(function, &convention);

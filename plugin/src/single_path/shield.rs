@@ -147,6 +147,7 @@ fn shield(function: Function) {
         return;
     }
     facts::forget_flow(function);
+    crate::avr::optimiser::preparation::withdraw(function);
     // At -O0 clang itself puts `noinline` on everything.
     let is_meant = |name: &&str| function.has_attribute(name) && !function.has_attribute("optnone");
     let displaced: Vec<&str> = DISPLACED.into_iter().filter(is_meant).collect();

@@ -25,7 +25,14 @@ pub enum Refusal<'m> {
 
 impl<'m> Refusal<'m> {
     pub fn remark(&self, nest: &Loop<'m>) {
-        let at = |it| line_near(it).map_or(String::new(), |it| format!(" at line {}", it.line()));
+        let at = |it| {
+            // Of code that was inlined from another file, the line of its call.
+            let places = Vec::from_iter(std::iter::successors(line_near(it), |it| it.inlined_at()));
+            let own = places
+                .iter()
+                .find(|it| places.last().is_some_and(|outer| outer.file() == it.file()));
+            own.map_or(String::new(), |it| format!(" at line {}", it.line()))
+        };
         let reason = match *self {
             Self::Because(reason) => reason.to_owned(),
             Self::Unpromising(reason) => {

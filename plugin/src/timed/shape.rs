@@ -38,6 +38,7 @@ pub fn copy(function: Function<'_>) -> Function<'_> {
     facts::forget_deadline(copy);
     facts::forget_flow(copy);
     timed::forget(copy);
+    crate::avr::optimiser::preparation::withdraw(copy);
     copy
 }
 

@@ -293,6 +293,10 @@ fn checked_threads(statement: Value<'_>) -> Result<Vec<Function<'_>>, Error<'_>>
             format!(
                 "the thread `{name}` has no body here that is sure to be linked; define it in this file, or build with -flto"
             )
+        } else if facts::deadline(thread).is_some() {
+            format!(
+                "the thread `{name}` has a deadline, which says nothing of its integrated copy; use takt_latency in its loops"
+            )
         } else if index > 0 && holders.contains(&thread) {
             format!(
                 "only the first thread may hold timed accesses, but `{name}` does; move them into the first"

@@ -33,18 +33,7 @@ pub struct Built {
 impl Built {
     pub fn new(build: &Build, function: &str, folder: &Path) -> Result<Self> {
         let (mut simulator, elf) = (build.load(folder)?, build.elf_in(folder));
-        if build.compiler == Compiler::Driver && std::env::var("QUICK").is_ok() {
-            return Ok(Built {
-                simulator,
-                elf,
-                slowest: vec![],
-            });
-        } // XXX
         let slowest = search::cached_slowest_input(&mut simulator, &elf, function, EFFORT)?;
-        std::fs::write(
-            elf.with_extension("in"),
-            Vec::from_iter(slowest.iter().map(crate::inputs::setting)).join("\n"),
-        )?; // XXX
         Ok(Built {
             simulator,
             elf,

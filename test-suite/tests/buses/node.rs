@@ -49,10 +49,12 @@ macro_rules! node_tests {
 }
 pub(crate) use node_tests;
 
-/// Its code must be at most three times that of the same source with no timing.
+/// Its code must be at most three times that of the same source with no timing, as LLVM compiles it.
 fn board(example: Example) -> Result<Board> {
     let mut ordinary = example.build(Compiler::Driver);
-    ordinary.flags.push(ordinary_flag());
+    ordinary
+        .flags
+        .extend([ordinary_flag(), "-fno-takt-optimiser".into()]);
     let ordinary = ordinary.load_board(tempfile::tempdir()?.path())?;
     let board = rig::board(example)?;
     let [bytes, ordinary] = [&board, &ordinary].map(|it| it.program().code_size());

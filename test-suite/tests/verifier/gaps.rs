@@ -20,7 +20,7 @@ fn assembly() -> Result<()> {
     let source = suite_path("cases/verify/gaps.S");
     let mut build = Build::new(Compiler::Driver, TARGET, Level::SIZE, &source);
     let headers = suite_path("cases/verify/Inputs");
-    build.flags.push(format!("-I{}", headers.display()));
+    build.flags = vec![format!("-I{}", headers.display()), "-fintegrated-as".into()];
     damage(&build, 40)
 }
 

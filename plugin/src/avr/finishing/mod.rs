@@ -8,6 +8,7 @@ mod opcodes;
 mod ordinary;
 mod registers;
 mod selects;
+mod shared_frame;
 mod write_back;
 
 pub use balance::pad_branches;

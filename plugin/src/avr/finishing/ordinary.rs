@@ -8,10 +8,11 @@ use takt_flow::{Graph, Node};
 
 use super::frame::{Frame, resize_frame};
 use super::lift::{self, Host};
+use super::shared_frame::SharedFrame;
 use super::{Registers, opcodes};
 use crate::avr::device::Model;
 use crate::avr::optimiser;
-use crate::bridge::ir::TargetMachine;
+use crate::bridge::ir::{TargetMachine, Type};
 use crate::bridge::machine::{self, Block, Function, Operand};
 use crate::error::Error;
 use crate::target::Target;
@@ -49,14 +50,32 @@ pub fn optimise<'f>(function: Function<'f>, machine: TargetMachine<'f>) -> Resul
         .filter(|it| matches!(it.action, Action::Opaque(_)));
     let by_callees: Cells = calls.map(Step::writes).collect();
     let described = frame.describe(&host.registers);
-    let (blocks, symbols, pushed) = ordinary.finish(described.as_ref());
+    let may_share = optimiser::may_share_frame(function.ir()) && !target.has("smallstack");
+    let shared = described
+        .as_ref()
+        .filter(|_| may_share)
+        .and_then(|it| SharedFrame::if_smaller(&ordinary, it));
+    for foreign in ordinary.foreign.iter_mut().filter(|_| shared.is_some()) {
+        foreign.may_be_last = false;
+        foreign.bytes = if foreign.class == Some(RETURN) {
+            SharedFrame::EXIT_BYTES
+        } else {
+            foreign.bytes
+        };
+    }
+    let (blocks, symbols, pushed) =
+        ordinary.finish(described.as_ref().filter(|_| shared.is_none()));
+    let (pushed, by_frame) = shared.as_ref().map_or((pushed, Locations::NONE), |it| {
+        (it.count as u32, SharedFrame::changes())
+    });
     // A jump to a callee no longer says what that changes.
     let written = blocks
         .iter()
         .flat_map(|it| &it.steps)
         .map(Step::writes)
         .collect::<Cells>()
-        | by_callees;
+        | by_callees
+        | by_frame;
     optimiser::clobbers::record(function.ir(), written.registers());
     if described.is_some() {
         resize_frame(function, i64::from(pushed) - frame.counted_pushes());
@@ -68,7 +87,24 @@ pub fn optimise<'f>(function: Function<'f>, machine: TargetMachine<'f>) -> Resul
     );
     host.symbols.extend(added);
     write_blocks(function, &blocks, &host, target.has("jmpcall"));
+    shared.inspect(|it| write_shared_frame(function, it));
     Ok(())
+}
+
+fn write_shared_frame(function: Function, frame: &SharedFrame) {
+    let entry = frame.entry(&function.private_label("entered"));
+    function.blocks()[0]
+        .start()
+        .with_location(None)
+        .volatile_assembly(&entry, &[]);
+    for exit in function
+        .instructions()
+        .into_iter()
+        .filter(|it| it.properties().returns)
+    {
+        exit.before().volatile_assembly(&frame.exit(), &[]);
+        exit.erase();
+    }
 }
 
 fn is_jump(instruction: machine::Instruction) -> bool {
@@ -167,6 +203,13 @@ fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
     host.origins.iter().map(describe).collect()
 }
 
+/// The timing analysis follows a pointer to a function only while its variable is accessed by name.
+fn holds_function(ty: Type) -> bool {
+    let mut members = ty.members();
+    members.dedup();
+    ty.address_space().is_some_and(|it| it != 0) || members.into_iter().any(holds_function)
+}
+
 /// An object's number is that of the first symbol that names it.
 fn symbols(host: &Host) -> Vec<Symbolic> {
     let describe = |(index, operand): (usize, &Operand)| {
@@ -182,7 +225,13 @@ fn symbols(host: &Host) -> Vec<Symbolic> {
             |it: &Operand| matches!(it, Operand::Global(it) if it.value() == global.value());
         let object = host.symbols.iter().position(names_it).unwrap_or(index) as u32;
         let part = match global.target_flags {
-            _ if global.value().as_global().is_none() => return other,
+            _ if global
+                .value()
+                .as_global()
+                .is_none_or(|it| holds_function(it.value_type())) =>
+            {
+                return other;
+            }
             0 => Part::Whole,
             LOW => Part::Low,
             HIGH => Part::High,

@@ -9,13 +9,12 @@ mod branches;
 pub mod clobbers;
 mod floats;
 mod narrow;
+pub mod preparation;
 mod tables;
-
-use std::collections::HashSet;
 
 use takt_avr::ordinary::{self, Ordinary};
 
-use super::gcc::prologues::{is_handler, is_naked};
+use super::gcc::prologues::is_naked;
 use super::{loops, reserve, selection};
 use crate::bridge::ir::{Function, Module, Opcode, Value};
 use crate::bridge::passes::Context;
@@ -23,7 +22,10 @@ use crate::error::Error;
 use crate::target::{Target, is_avr};
 use crate::{machine, options, timed};
 
-const PREPARED: &str = "takt-prepared";
+const SHARES_FRAME: &str = "takt-shares-frame";
+/// In instructions. In such a function a shared prologue costs little of the time, and a few of them pay for it.
+const LARGE: usize = 100;
+const FEWEST_SHARING: usize = 4;
 const TABLES: &str = "tables";
 const OPTIMISED: &str = "takt-optimised";
 
@@ -49,7 +51,7 @@ const PHASES: &[(&str, Phase)] = &[
     ("shift", |function, _, _| selection::shift_in_line(function)),
     ("branch", |function, _, _| branches::restore(function)),
     ("thread", |function, target, _| {
-        if has_rotated_loop(function) {
+        if !preparation::allows_threading(function) {
             target.machine.run_passes(function, "jump-threading")
         }
     }),
@@ -98,54 +100,12 @@ impl Sequence {
 
     fn of(self, function: Function) -> String {
         let chosen = function.string_attribute(self.attribute());
-        let chosen = chosen.or(std::env::var(if matches!(self, Self::Ir) {
-            "IRP"
-        } else {
-            "MP"
-        })
-        .ok()); // XXX
         chosen.unwrap_or_else(|| self.usual(is_for_size(function)).into())
     }
 }
 
 pub fn applies_to(module: Module) -> bool {
     is_avr(&module.triple()) && options::optimises()
-}
-
-/// Runs ahead of LLVM's pipeline.
-pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> {
-    if applies_to(module) {
-        for function in module
-            .functions()
-            .into_iter()
-            .filter(|it| it.is_defined_here() && !it.has_attribute("optnone"))
-        {
-            function.set_string_attribute(PREPARED, "");
-            // It keeps LLVM from making selects and logic of branches, and does nothing else.
-            function.add_attribute("optforfuzzing");
-            // A call would make a handler save every scratch register.
-            for name in ["memcpy", "memmove", "memset"]
-                .iter()
-                .filter(|_| is_handler(function))
-            {
-                function.set_string_attribute(&format!("no-builtin-{name}"), "");
-            }
-            if is_for_size(function) {
-                function.set_string_attribute("function-inline-threshold", "0");
-            }
-            for it in std::env::var("ATTR")
-                .unwrap_or_default()
-                .split(',')
-                .filter(|it| !it.is_empty())
-            {
-                match it.split_once('=') {
-                    Some((k, v)) => function.set_string_attribute(k, v),
-                    None => function.add_attribute(it),
-                }
-            }
-        }
-    }
-    Ok(())
 }
 
 pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>> {
@@ -156,7 +116,15 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
         return Ok(());
     };
     let library = arithmetic::Library::of(module);
-    for function in module.functions().into_iter().filter(|&it| is_open(it)) {
+    let open = Vec::from_iter(module.functions().into_iter().filter(|&it| is_open(it)));
+    let is_large = |it: &&Function| is_for_size(**it) && it.instructions().len() >= LARGE;
+    let large = Vec::from_iter(open.iter().filter(is_large));
+    if large.len() >= FEWEST_SHARING {
+        large
+            .into_iter()
+            .for_each(|it| it.set_string_attribute(SHARES_FRAME, ""));
+    }
+    for function in open {
         let target = Target::of(function, machine)?;
         function.set_string_attribute(OPTIMISED, "");
         let names = Sequence::Ir.of(function);
@@ -167,12 +135,6 @@ pub fn run<'m>(module: Module<'m>, context: Context<'m>) -> Result<(), Error<'m>
             run(function, &target, library);
             selection::remove_unused(function);
         }
-        if std::env::var("DUMP").is_ok_and(|it| it == function.name()) {
-            eprintln!("{}", function.value());
-        } // XXX
-        if let Err(e) = function.verify() {
-            panic!("{e}");
-        } // XXX
     }
     // Beyond 64 KB, a boot loader's own tables would be out of reach.
     let has = |function, feature| machine.has_feature(function, feature);
@@ -190,13 +152,19 @@ fn is_open(function: Function) -> bool {
     let is_bound = |it: Value| {
         it.is(Opcode::CallBr) || it.is(Opcode::Invoke) || super::gcc::reads_return_address(it)
     };
-    function.is_defined_here()
-        && !(function.has_attribute("optnone")
-            || is_naked(function)
-            || machine::is_linear(function)
-            || timed::is_apart(function))
-        && !function.blocks().into_iter().any(|it| it.has_address())
-        && !function.instructions().into_iter().any(is_bound)
+    let is_special = function.has_attribute("optnone")
+        || is_naked(function)
+        || machine::is_linear(function)
+        || timed::is_apart(function);
+    let has_bound_parts = || {
+        function.blocks().into_iter().any(|it| it.has_address())
+            || function.instructions().into_iter().any(is_bound)
+    };
+    function.is_defined_here() && !is_special && !has_bound_parts()
+}
+
+pub fn may_share_frame(function: Function) -> bool {
+    function.string_attribute(SHARES_FRAME).is_some() && reserve::reserved(function).is_empty()
 }
 
 pub fn is_for_size(function: Function) -> bool {
@@ -213,23 +181,9 @@ pub fn is_optimised(function: Function) -> bool {
 }
 
 pub fn allows_pass(pass: &str, function: Function) -> bool {
-    if std::env::var("BAR").is_ok_and(|it| it.split(',').any(|it| it == pass)) {
-        return false;
-    } // XXX
     match pass {
         "loop-reduce" => !is_optimised(function),
-        // It would copy the end of a loop into the arms before it, and so make two loops of one.
-        "jump-threading" => {
-            function.string_attribute(PREPARED).is_none() || !has_rotated_loop(function)
-        }
+        "jump-threading" => preparation::allows_threading(function),
         _ => true,
     }
-}
-
-fn has_rotated_loop(function: Function) -> bool {
-    let mut seen = HashSet::new();
-    function.blocks().into_iter().any(|block| {
-        seen.insert(block);
-        matches!(block.successors()[..], [a, b] if seen.contains(&a) || seen.contains(&b))
-    })
 }

@@ -34,7 +34,8 @@ std::string readTokens(Preprocessor &PP, const Token &Name) {
   Token Next;
   for (PP.LexUnexpandedToken(Next); Next.isNot(tok::eod); PP.LexUnexpandedToken(Next)) {
     Written += " " + PP.getSpelling(Next);
-    if (Rules.EndsWithKeyword(text(Written)))
+    // Each question reads the whole text, and no pragma has a keyword so late.
+    if (Rest.size() < 1000 && Rules.EndsWithKeyword(text(Written)))
       Next.setFlag(Token::DisableExpand);
     Rest.push_back(Next);
   }

@@ -206,6 +206,10 @@ impl<'m> Global<'m> {
         unsafe { Value::wrap(self.0) }
     }
 
+    pub fn value_type(self) -> Type<'m> {
+        unsafe { Type::wrap(LLVMGlobalGetValueType(self.0)) }
+    }
+
     pub fn is_read_only(self) -> bool {
         unsafe { LLVMIsGlobalConstant(self.0) != 0 }
     }

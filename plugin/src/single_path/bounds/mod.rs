@@ -26,6 +26,7 @@ use super::secrecy::Secrecy;
 use crate::bridge::analysis::{Analyses, Scev};
 use crate::bridge::ir::{Block, Builder, Opcode, Predicate, Value};
 use crate::error::Error;
+use crate::facts;
 use crate::machine::marks;
 use crate::target::Target;
 
@@ -323,6 +324,47 @@ impl<'m> Bounds<'m> {
             .iter()
             .for_each(|&left| counter::hide(left, target));
     }
+}
+
+/// The markers of the public loops, which the timing analysis needs. Each gets its partner before the loop again.
+pub fn keep_public_markers<'m>(
+    body: &Body<'m>,
+    secrecy: &Secrecy<'m>,
+    bounds: &Bounds<'m>,
+) -> Vec<Value<'m>> {
+    let mut kept = Vec::new();
+    let nodes = body
+        .shape
+        .order()
+        .iter()
+        .filter(|&&it| !secrecy.routes.is_guarded(it));
+    for &node in nodes.filter(|_| facts::has_exact_timing(body.function.module())) {
+        let Some(frame) = body
+            .shape
+            .loops
+            .innermost(node)
+            .map(|id| body.shape.frame(id))
+        else {
+            continue;
+        };
+        for instruction in body.blocks[node].instructions() {
+            if let Some(marker) = facts::Marker::of(instruction).filter(|_| {
+                !bounds
+                    .constant_runs
+                    .contains_key(&body.blocks[frame.header])
+            }) {
+                let before = Builder::before(body.blocks[frame.preheader].terminator())
+                    .at(instruction.location());
+                facts::Marker {
+                    max: None,
+                    ..marker
+                }
+                .insert_counting(&before);
+                kept.push(instruction);
+            }
+        }
+    }
+    kept
 }
 
 fn is_public<'m>(count: Scev<'_, 'm>, id: LoopId, body: &Body<'m>, secrecy: &Secrecy<'m>) -> bool {
