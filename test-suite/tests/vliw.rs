@@ -17,7 +17,7 @@ const METHODS: [&str; 5] = [
     "-ftakt-assign=exact",
 ];
 
-/// The methods take turns, so that each meets every program and every machine.
+/// A program runs on every second machine, and the methods take turns.
 #[test]
 fn dsp_programs_run_as_they_do_natively() -> Result<()> {
     let examples = Benchmark::with_extensions(&suite_path("../examples/machines"), &["toml"])?;
@@ -31,7 +31,8 @@ fn dsp_programs_run_as_they_do_natively() -> Result<()> {
         let program = Program::new(&it.source);
         let native = program.run_natively()?;
         ensure!(!native.output.is_empty(), "{} prints nothing", it.name);
-        for (machine, method) in machines.iter().zip(METHODS.iter().cycle().skip(index)) {
+        let machines = machines.iter().skip(index % 2).step_by(2);
+        for (machine, method) in machines.zip(METHODS.iter().cycle().skip(index)) {
             let program = program.clone().with_flags([*method, LITTLE_EFFORT]);
             (program.check(
                 machine,

@@ -319,7 +319,8 @@ impl<'m> Converter<'m> {
         }
         dump("bounded", function);
 
-        let markers = bounds::keep_public_markers(&body, &secrecy, &bounds);
+        let is_padded = |block| convention.is_whole || padded.contains(&block);
+        let markers = bounds::keep_public_markers(&body, &secrecy, &bounds, is_padded);
         let public = guards::public_results(function, &secrecy);
         let overruns = function
             .blocks()

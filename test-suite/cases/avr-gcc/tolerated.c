@@ -21,7 +21,11 @@ typedef union {
   const char *pointer;
 } both;
 
+#ifdef __clang__
 register both held asm("r4");
+#else
+static both held; // avr-gcc 5.4 loses a write to a part of such a register.
+#endif
 KEPT uint8_t in_value, results[6];
 const prog_char text[] = "abc";
 

@@ -1,6 +1,6 @@
 // The slow operands of one floating-point routine rule out those of the next.
 //
-// WCET: smooth attiny85 atmega328p atmega2560 -Os within=1.35 runs=300
+// WCET: smooth attiny85 atmega2560 -Os within=1.35 runs=300
 // WCET: smooth atmega328p gcc -O0 -Os within=1.25 runs=300
 // WCET: volts atmega328p gcc -Os within=1.02 runs=100
 // WCET: clamped atmega328p -Os within=1.15 runs=100

@@ -1,5 +1,7 @@
 //! Takes a function that is under no promise through [`takt_avr::ordinary`], and gives it new blocks.
 
+use std::collections::HashMap;
+
 use cranelift_entity::EntityRef;
 use takt_avr::code::{Action, Origin, Step};
 use takt_avr::ordinary::{Foreign, Ordinary, Part, Placed, RETURN, Symbolic, Transfer};
@@ -112,18 +114,17 @@ fn is_jump(instruction: machine::Instruction) -> bool {
 }
 
 /// Gives the blocks the form that [`takt_avr::ordinary`] describes.
+#[allow(clippy::mutable_key_type, reason = "a block is hashed by its address")]
 fn drop_jumps(function: &mut Ordinary, host: &Host) {
     let origin = |step: &Step| host.origins[step.origin.0 as usize];
-    let node = |block: Block| {
-        Node::new(
-            host.blocks
-                .iter()
-                .position(|&it| it == block)
-                .expect("it is in the function"),
-        )
-    };
+    let nodes: HashMap<Block, Node> = host
+        .blocks
+        .iter()
+        .copied()
+        .zip(function.code.graph.nodes())
+        .collect();
     let target = |jump: machine::Instruction| match jump.operand(0) {
-        Operand::Block(block) => node(block),
+        Operand::Block(block) => nodes[&block],
         _ => unreachable!("a branch names a block"),
     };
     let mut successors = Vec::new();
@@ -142,7 +143,10 @@ fn drop_jumps(function: &mut Ordinary, host: &Host) {
         successors.push(match branch {
             Some(branch) => {
                 let (taken, other) = (target(branch), onward.unwrap_or(target(branch)));
-                if opcodes::is_taken_when_set(branch.name()) {
+                if taken == other {
+                    steps.pop();
+                    vec![taken]
+                } else if opcodes::is_taken_when_set(branch.name()) {
                     vec![taken, other]
                 } else {
                     vec![other, taken]
@@ -154,12 +158,19 @@ fn drop_jumps(function: &mut Ordinary, host: &Host) {
     function.code.graph = Graph::new(successors);
 }
 
+/// Whether a branch's flag is expected to be set. LLVM's guesses are weaker than a hint, except about loops.
+fn expectation(branch: machine::Instruction) -> Option<bool> {
+    opcodes::tested_flag(branch.name())?;
+    let Operand::Block(target) = branch.operand(0) else {
+        return None;
+    };
+    let share = branch.block().share_of(target);
+    (!(0.1..0.9).contains(&share))
+        .then(|| (share > 0.5) == opcodes::is_taken_when_set(branch.name()))
+}
+
 fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
-    let allows_jumps = function
-        .ir()
-        .string_attribute("disable-tail-calls")
-        .as_deref()
-        != Some("true");
+    let allows_jumps = optimiser::preparation::allows_jumps(function.ir());
     let mut callees = Vec::new();
     let describe = |&it: &machine::Instruction<'_>| {
         let is_direct = matches!(it.name(), "CALLk" | "RCALLk");
@@ -198,6 +209,7 @@ fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
             bytes,
             class,
             may_be_last: is_direct && allows_jumps,
+            expects_first: expectation(it),
         }
     };
     host.origins.iter().map(describe).collect()

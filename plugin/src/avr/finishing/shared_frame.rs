@@ -10,7 +10,7 @@ const ALL: usize = 18;
 const BYTES: usize = 22;
 const LEAST_GAIN: usize = 16;
 /// The registers that may be saved for nothing.
-const MOST_IDLE: usize = 3;
+const MOST_IDLE: usize = 4;
 
 pub struct SharedFrame {
     /// How many of r29, r28, r17, r16 and so on down are saved.
@@ -76,7 +76,7 @@ impl SharedFrame {
         let find_saved = match local_bytes {
             _ if !has_frame => "in r28, __SP_L__\nin r29, __SP_H__".to_owned(),
             ..64 => format!("adiw r28, {local_bytes}"),
-            _ => format!("subi r28, lo8(-{local_bytes})\nsbci r29, hi8(-{local_bytes})"),
+            _ => format!("subi r28, lo8(-({local_bytes}))\nsbci r29, hi8(-({local_bytes}))"),
         };
         format!("{find_saved}\nldi r30, {count}\n{jump} __epilogue_restores__ + {skipped}")
     }

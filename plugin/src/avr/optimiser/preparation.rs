@@ -12,6 +12,8 @@ use crate::{facts, options};
 /// It keeps LLVM from making selects and logic of branches, and does nothing else.
 const KEEPS_BRANCHES: &str = "optforfuzzing";
 
+const KEEPS_CALLS: &str = "takt-keeps-calls";
+
 pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> {
     if !applies_to(module) {
         return Ok(());
@@ -34,7 +36,7 @@ pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> 
         }
         // To the timing analysis, the callee of a jump is part of its caller.
         if keeps_calls {
-            function.set_string_attribute("disable-tail-calls", "true");
+            function.set_string_attribute(KEEPS_CALLS, "");
         }
         // A call would make a handler save every scratch register.
         if is_handler(function) {
@@ -44,6 +46,12 @@ pub fn prepare<'m>(module: Module<'m>, _: Context<'m>) -> Result<(), Error<'m>> 
         }
     }
     Ok(())
+}
+
+/// Whether a call that ends the function may become a jump.
+pub fn allows_jumps(function: Function) -> bool {
+    function.string_attribute(KEEPS_CALLS).is_none()
+        && function.string_attribute("disable-tail-calls").as_deref() != Some("true")
 }
 
 /// For a copy that is to keep a promise.

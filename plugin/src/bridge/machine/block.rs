@@ -67,6 +67,12 @@ impl<'f> Block<'f> {
         unsafe { ffi::takt_mb_place_after(self.raw, other.raw) }
     }
 
+    /// How often LLVM expects it to go on to this block, from 0 to 1.
+    pub fn share_of(self, successor: Self) -> f32 {
+        assert!(self.successors().contains(&successor));
+        unsafe { ffi::takt_mb_share(self.raw, successor.raw) }
+    }
+
     pub fn add_successor(self, successor: Self) {
         unsafe { ffi::takt_mb_add_successor(self.raw, successor.raw) }
     }

@@ -142,6 +142,7 @@ unsafe extern "C" {
     pub fn takt_mb_add_live_in(b: Block, register: u32);
     pub fn takt_mb_move_before(b: Block, other: Block);
     pub fn takt_mb_place_after(b: Block, other: Block);
+    pub fn takt_mb_share(b: Block, successor: Block) -> f32;
     pub fn takt_mb_add_successor(b: Block, successor: Block);
     pub fn takt_mb_remove_successor(b: Block, successor: Block);
     pub fn takt_mb_build(

@@ -153,6 +153,11 @@ FrameObject takt_mf_frame_object(MachineFunction *F, int32_t Index) {
 
 void takt_mf_set_frame_size(MachineFunction *F, uint64_t Size) { F->getFrameInfo().setStackSize(Size); }
 
+float takt_mb_share(MachineBasicBlock *B, MachineBasicBlock *Successor) {
+  BranchProbability Share = B->getSuccProbability(find(B->successors(), Successor));
+  return float(Share.getNumerator()) / Share.getDenominator();
+}
+
 MachineBasicBlock *takt_mf_add_block(MachineFunction *F) {
   F->push_back(F->CreateMachineBasicBlock());
   return &F->back();

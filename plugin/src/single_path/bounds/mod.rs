@@ -331,13 +331,14 @@ pub fn keep_public_markers<'m>(
     body: &Body<'m>,
     secrecy: &Secrecy<'m>,
     bounds: &Bounds<'m>,
+    is_padded: impl Fn(Block<'m>) -> bool,
 ) -> Vec<Value<'m>> {
     let mut kept = Vec::new();
     let nodes = body
         .shape
         .order()
         .iter()
-        .filter(|&&it| !secrecy.routes.is_guarded(it));
+        .filter(|&&it| !secrecy.routes.is_guarded(it) && !is_padded(body.blocks[it]));
     for &node in nodes.filter(|_| facts::has_exact_timing(body.function.module())) {
         let Some(frame) = body
             .shape

@@ -146,7 +146,7 @@ pub fn place(function: &mut Ordinary) -> Vec<Placed> {
     placed.collect()
 }
 
-/// A loop is left once in eight rounds. Otherwise the arm with the longer way to the end is the likelier.
+/// A loop is left once in eight rounds. Without a hint, the arm with the longer way to the end is the likelier.
 fn weights(function: &Ordinary) -> SecondaryMap<Node, [f32; 2]> {
     let (graph, frequencies) = (&function.code.graph, Frequencies::of(&function.code.graph));
     let (mut finished, mut is_seen) = (Vec::new(), SecondaryMap::<Node, bool>::new());
@@ -189,6 +189,17 @@ fn weights(function: &Ordinary) -> SecondaryMap<Node, [f32; 2]> {
         let share = match *graph.successors(block) {
             [a, b] if depth(a).min(depth(block)) != depth(b).min(depth(block)) => {
                 if depth(a) > depth(b) { 0.875 } else { 0.125 }
+            }
+            [_, _]
+                if let Some(is_first) = function.code.blocks[block]
+                    .last()
+                    .and_then(|it| function.foreign(it).expects_first) =>
+            {
+                if is_first {
+                    0.95
+                } else {
+                    0.05
+                }
             }
             [a, b] if remaining[a] != remaining[b] => {
                 if remaining[a] > remaining[b] {

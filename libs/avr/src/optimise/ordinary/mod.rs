@@ -47,6 +47,8 @@ pub struct Foreign {
     pub class: Option<u32>,
     /// A call that may become a jump.
     pub may_be_last: bool,
+    /// For a branch with a hint: whether it mostly goes to its first successor.
+    pub expects_first: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
