@@ -78,7 +78,7 @@ impl Bench<'_> {
 
     /// What `takt wcet` gives for the ordinary build, if it finds a bound.
     fn ordinary_bound(&self, benchmark: &Benchmark) -> Result<Option<u64>> {
-        let build = Build::new(Compiler::Clang, self.target, self.level, &benchmark.source);
+        let build = Build::new(Compiler::Driver, self.target, self.level, &benchmark.source);
         let mut wcet = tools::takt("takt")?;
         wcet.arg("wcet")
             .arg(build.elf_in(&self.folder.join(&benchmark.name)));
@@ -139,22 +139,22 @@ pub fn avr(benchmarks: &[Benchmark], level: Level, folder: &Path) -> Result<()> 
         );
     };
     let heads = [
-        "takt", "clang", "ratio", "avr-gcc", "ratio", "bytes", "clang", "ratio", "avr-gcc",
+        "takt", "ordinary", "ratio", "avr-gcc", "ratio", "bytes", "ordinary", "ratio", "avr-gcc",
     ];
     row("", heads.map(String::from));
 
     let mut ratios: [Vec<f64>; 3] = Default::default();
     let mut failures = Failures::default();
     for benchmark in benchmarks {
-        let mut clang = bench.ordinary(benchmark, Compiler::Clang)?;
+        let mut ordinary = bench.ordinary(benchmark, Compiler::Driver)?;
         let gcc = bench.ordinary(benchmark, Compiler::Gcc)?;
-        let takt = bench.single_path(benchmark, &mut clang);
+        let takt = bench.single_path(benchmark, &mut ordinary);
         let Some(takt) = failures.note(benchmark, AVR, takt) else {
             row(
                 &benchmark.name,
                 std::array::from_fn(|column| match column {
                     0 => "failed".to_owned(),
-                    1 => clang.cost.to_string(),
+                    1 => ordinary.cost.to_string(),
                     3 => gcc.cost.to_string(),
                     _ => String::new(),
                 }),
@@ -168,13 +168,13 @@ pub fn avr(benchmarks: &[Benchmark], level: Level, folder: &Path) -> Result<()> 
         };
         let cells = [
             takt.cost.to_string(),
-            clang.cost.to_string(),
-            ratio(0, takt.cost, clang.cost),
+            ordinary.cost.to_string(),
+            ratio(0, takt.cost, ordinary.cost),
             gcc.cost.to_string(),
             ratio(1, takt.cost, gcc.cost),
             size(&takt).to_string(),
-            size(&clang).to_string(),
-            ratio(2, size(&takt), size(&clang)),
+            size(&ordinary).to_string(),
+            ratio(2, size(&takt), size(&ordinary)),
             size(&gcc).to_string(),
         ];
         row(&benchmark.name, cells);
@@ -198,7 +198,7 @@ pub fn constant_time(benchmarks: &[Benchmark], level: Level, folder: &Path) -> R
         level,
         folder,
     };
-    println!("{AVR} {level}: cycles, against clang's slowest run found and its bound\n");
+    println!("{AVR} {level}: cycles, against the slowest ordinary run found and its bound\n");
     let row = |name: &str, cells: [String; 6]| {
         println!(
             "{name:15}{}",
@@ -217,10 +217,10 @@ pub fn constant_time(benchmarks: &[Benchmark], level: Level, folder: &Path) -> R
     let mut ratios: [Vec<f64>; 2] = Default::default();
     let mut failures = Failures::default();
     for benchmark in benchmarks {
-        let mut clang = bench.ordinary(benchmark, Compiler::Clang)?;
+        let mut ordinary = bench.ordinary(benchmark, Compiler::Driver)?;
         let bound = bench.ordinary_bound(benchmark)?;
-        let single = bench.single_path(benchmark, &mut clang);
-        let both = single.and_then(|it| Ok((it, bench.constant_time(benchmark, &mut clang)?)));
+        let single = bench.single_path(benchmark, &mut ordinary);
+        let both = single.and_then(|it| Ok((it, bench.constant_time(benchmark, &mut ordinary)?)));
         let Some((single, timed)) = failures.note(benchmark, AVR, both) else {
             continue;
         };
@@ -231,8 +231,8 @@ pub fn constant_time(benchmarks: &[Benchmark], level: Level, folder: &Path) -> R
         let cells = [
             timed.cost.to_string(),
             single.cost.to_string(),
-            clang.cost.to_string(),
-            ratio(0, clang.cost),
+            ordinary.cost.to_string(),
+            ratio(0, ordinary.cost),
             bound.map_or("none".into(), |bound| bound.to_string()),
             bound.map_or(String::new(), |bound| ratio(1, bound)),
         ];

@@ -148,9 +148,25 @@ impl Generator {
     }
 
     fn branch(&mut self, depth: u8) {
+        let (d, k) = (self.register(), self.constant());
+        let (low, high) = (self.source(), self.source());
+        let compared = Instruction::binary(BinaryOp::Cpc, d.partner(), high);
+        let tests = [
+            vec![],
+            vec![Instruction::immediate(ImmediateOp::Andi, d, k)],
+            vec![Instruction::immediate(ImmediateOp::Cpi, d, k), compared],
+            vec![Instruction::binary(BinaryOp::Cp, d, low), compared],
+        ];
+        tests[self.rng.usize(..tests.len())]
+            .iter()
+            .for_each(|&it| self.push(it));
         let block = self.blocks.len() - 1;
         self.new_block(false);
-        self.region(depth + 1);
+        if self.rng.bool() {
+            self.idiom()
+        } else {
+            self.region(depth + 1)
+        }
         let (flag, join) = (self.pick(&Flag::ALL[..5]), self.new_block(false));
         self.end_with_branch(block, flag, join);
     }
