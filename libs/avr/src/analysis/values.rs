@@ -370,16 +370,20 @@ fn unknown() -> Contents {
 /// What holds for the live cells in both. Equal values take the number of the first cell to hold one.
 fn meet(a: &Contents, b: &Contents, live: Cells) -> Contents {
     let mut met = unknown();
-    let identities = |cell: Cell| (a[cell.index()].identity, b[cell.index()].identity);
+    let key = |identity| match identity {
+        Identity::Constant(number) => u32::from(number) << 2,
+        Identity::Symbol(Symbol(number)) => number << 2 | 1,
+        Identity::Numbered(number) => number << 2 | 2,
+    };
+    let (mut firsts, mut count) = ([(0, 0); Cell::COUNT], 0);
     for cell in live.iter() {
-        let identity = match identities(cell) {
+        let identity = match (a[cell.index()].identity, b[cell.index()].identity) {
             (same @ (Identity::Constant(_) | Identity::Symbol(_)), other) if same == other => same,
-            both => {
-                let first = live
-                    .iter()
-                    .find(|&other| identities(other) == both)
-                    .unwrap_or(cell);
-                Identity::Numbered(first.index() as u32)
+            (one, other) => {
+                let both = u64::from(key(one)) << 32 | u64::from(key(other));
+                firsts[count] = (both, cell.index() as u32);
+                count += 1;
+                Identity::Numbered(firsts.iter().find(|it| it.0 == both).map_or(0, |it| it.1))
             }
         };
         met[cell.index()] = Value {

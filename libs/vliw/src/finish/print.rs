@@ -150,10 +150,16 @@ impl Listing<'_> {
     fn block(&self, id: BlockId, out: &mut Formatter) -> fmt::Result {
         let block = &self.function.blocks[id];
         writeln!(out, "{}:", self.label(id))?;
-        block
-            .note
-            .iter()
-            .try_for_each(|it| writeln!(out, "  ; {}", it.replace(char::is_control, " ")))?;
+        let spilled = match block.as_pipelined.zip(block.length) {
+            Some(((interval, planned), length)) if length > planned => format!(
+                ", with spill code {}",
+                (interval * length).div_ceil(planned)
+            ),
+            _ => String::new(),
+        };
+        if let Some(note) = &block.note {
+            writeln!(out, "  ; {}{spilled}", note.replace(char::is_control, " "))?;
+        }
         let mut bundles = vec![Vec::new(); block.length.unwrap_or(0) as usize];
         block
             .operations

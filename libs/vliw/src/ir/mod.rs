@@ -90,6 +90,8 @@ pub struct Block {
     pub iterations: Option<Value>,
     /// Its cycles, once it is scheduled.
     pub length: Option<u32>,
+    /// For a pipelined loop: its interval and its length, before spill code was fitted in.
+    pub as_pipelined: Option<(u32, u32)>,
     /// A comment for the assembly.
     pub note: Option<String>,
 }

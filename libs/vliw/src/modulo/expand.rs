@@ -346,6 +346,7 @@ impl<'a> Expansion<'a> {
             operations,
             trips: Some(trips.max(1) as u32),
             length: Some(length as u32),
+            as_pipelined: Some(((length / copies) as u32, length as u32)),
             note: Some(note),
             ..Block::jumping(Vec::new(), Edge::new(the_loop.body, []))
         };

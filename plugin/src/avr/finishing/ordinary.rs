@@ -169,16 +169,16 @@ fn expectation(branch: machine::Instruction) -> Option<bool> {
         .then(|| (share > 0.5) == opcodes::is_taken_when_set(branch.name()))
 }
 
-fn foreign(function: Function, host: &Host) -> Vec<Foreign> {
+fn foreign<'f>(function: Function<'f>, host: &Host<'f>) -> Vec<Foreign> {
     let allows_jumps = optimiser::preparation::allows_jumps(function.ir());
     let mut callees = Vec::new();
-    let describe = |&it: &machine::Instruction<'_>| {
+    let describe = |&it: &machine::Instruction<'f>| {
         let is_direct = matches!(it.name(), "CALLk" | "RCALLk");
         let class = match it.name() {
             "RET" => Some(RETURN),
             "RETI" => Some(RETURN + 1),
             _ if is_direct && !it.has_flag(machine::InstructionFlag::NoMerge) => {
-                let callee = format!("{:?}", it.operand(0));
+                let callee = it.operand(0);
                 let index = callees
                     .iter()
                     .position(|known| *known == callee)

@@ -46,7 +46,7 @@ fn kernels(measured: &Measured) -> Result<Vec<Kernel>> {
             let kernel = comment.rsplit_once(": ").and_then(|(place, fields)| {
                 Some(Kernel {
                     place: place.into(),
-                    interval: number(fields, "interval")?,
+                    interval: number(fields, "spill").or(number(fields, "interval"))?,
                     bound: number(fields, "bound")?,
                     share: cycles as f64 / measured.run.cycles as f64,
                 })

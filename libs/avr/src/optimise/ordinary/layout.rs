@@ -34,8 +34,8 @@ pub enum Transfer {
 const BRANCH_REACH: i64 = 128;
 const JUMP_REACH: i64 = 4096;
 /// The blocks that the search may price, so that its time stays linear.
-const EFFORT: usize = 20_000;
-const EFFORT_PER_BLOCK: usize = 1_500;
+const EFFORT: usize = 2_000;
+const EFFORT_PER_BLOCK: usize = 200;
 /// What a call counts as, in finding the slower arm.
 const CALL_CYCLES: u64 = 60;
 
@@ -232,16 +232,23 @@ impl Layout {
             });
         let mut edges = Vec::from_iter(edges.filter(|it| it.0 != it.1));
         edges.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let mut is_improving = true;
+        let (mut near, mut is_improving) = (self.near_cost(&order), true);
         while std::mem::take(&mut is_improving) {
             for &(from, to, _) in &edges {
                 for other in self.joining(&order, from, to) {
-                    let Some(left) = effort.checked_sub(count) else {
+                    let is_promising = self.near_cost(&other) < near + f32::EPSILON;
+                    let Some(left) =
+                        effort.checked_sub(if is_promising { count } else { count / 16 })
+                    else {
                         return order;
                     };
                     effort = left;
+                    if !is_promising {
+                        continue;
+                    }
                     let cost = self.price(&other).0;
                     if cost < best * 0.9999 {
+                        near = self.near_cost(&other);
                         (order, best, is_improving) = (other, cost, true);
                         break;
                     }
@@ -249,6 +256,27 @@ impl Layout {
             }
         }
         order
+    }
+
+    /// Roughly the price of the transfers if every branch reached, which is far quicker to tell.
+    fn near_cost(&self, order: &[usize]) -> f32 {
+        let jump = |weight: f32| 2.0 * (weight + self.byte_cost);
+        let followers = order.iter().skip(1).map(Some).chain([None]);
+        let costs =
+            order
+                .iter()
+                .zip(followers)
+                .map(|(&block, next)| match self.blocks[block].edges[..] {
+                    [(only, weight)] if next != Some(&only) => jump(weight),
+                    [(first, _), (_, weight)] | [(_, weight), (first, _)]
+                        if next == Some(&first) =>
+                    {
+                        weight
+                    }
+                    [(_, a), (_, b)] => a.max(b) + jump(a.min(b)),
+                    _ => 0.0,
+                });
+        costs.sum()
     }
 
     /// Orders in which `to` follows `from`: one of them moves, alone or with the blocks that run into each other.
