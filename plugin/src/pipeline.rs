@@ -129,6 +129,11 @@ const MACHINE_PASSES: &[(Point, &str, MachinePass)] = &[
     ),
     (
         Point::Selected,
+        "takt-avr-carries",
+        avr::fixes::carries::repair,
+    ),
+    (
+        Point::Selected,
         "takt-avr-library-names",
         avr::gcc::library::rename_calls,
     ),

@@ -66,7 +66,18 @@ fn checksum(build: &Build, limit: u64, folder: &Path) -> Result<(Vec<u8>, u64)> 
     Ok((simulator.read("checksum")?, outcome.calls[0].stack_bytes))
 }
 
-/// False for a program that is too long or too large under avr-gcc.
+/// csmith's guards allow shifts by up to 31, which are undefined on an `int` of 16 bits.
+fn shifts_too_far(mut build: Build, folder: &Path) -> bool {
+    build.level = Level::NONE;
+    build.flags.truncate(3);
+    let ends = checksum(&build, 20 * MOST_INSTRUCTIONS, folder).is_ok();
+    build
+        .flags
+        .extend(["-fsanitize=shift-exponent", "-fsanitize-trap=all"].map(String::from));
+    ends && build.load(folder).is_ok() && checksum(&build, 20 * MOST_INSTRUCTIONS, folder).is_err()
+}
+
+/// False for a program that is undefined, or too long or too large under avr-gcc.
 fn check(seed: u64) -> Result<bool> {
     let (folder, mut rng) = (tempfile::tempdir()?, Rng::with_seed(seed));
     let (folder, is_small) = (folder.path(), rng.u8(..3) == 0);
@@ -106,7 +117,14 @@ fn check(seed: u64) -> Result<bool> {
     }
     let described = || format!("{target} {} {}", build.level, build.flags[3..].join(" "));
     let (actual, _) = checksum(&build, 20 * MOST_INSTRUCTIONS, folder).with_context(described)?;
-    ensure!(actual == expected, "{}: the checksum differs", described());
+    if actual != expected {
+        let description = described();
+        ensure!(
+            shifts_too_far(build, folder),
+            "{description}: the checksum differs"
+        );
+        return Ok(false);
+    }
     Ok(true)
 }
 

@@ -47,7 +47,7 @@ fn a_fault_is_told_at_its_line() {
         ("version = 1", "", "r:1: this is no recipe"),
         ("version = 1", "version = 2", "r:2: this Takt reads"),
         ("level =", "levle =", "r:9: unknown field `levle`"),
-        ("\"speed\"", "\"fast\"", "r:9: unknown variant `fast`"),
+        ("\"speed\"", "\"fast\"", "r:9: `fast` is unknown here"),
         ("unroll = 4", "unroll = 0", "r:11: `unroll` is"),
         ("\"sink\"", "\"sunk\"", "r:14: `phases` takes no `sunk`"),
         ("\"licm\"", "\"isel\"", "r:15: `skip` takes no `isel`"),

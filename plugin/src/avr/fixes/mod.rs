@@ -1,6 +1,7 @@
 //! Repairs wrong code from LLVM's AVR back end, in every function, marked or not.
 
 pub mod alignment;
+pub mod carries;
 pub mod computed_goto;
 pub mod dynamic_stack;
 pub mod flash_addresses;
